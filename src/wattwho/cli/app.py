@@ -1,0 +1,29 @@
+"""The `wattwho` program."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from wattwho.cli import commands
+from wattwho.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def wattwho() -> None:
+    """Which appliance switched, what each one uses, and when an e-bike is charging, from one mains sensor."""
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{module.name}").register(app)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        typer.echo(f"wattwho: {error}", err=True)
+        sys.exit(2)

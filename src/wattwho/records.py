@@ -1,0 +1,245 @@
+"""What goes into a monitor and what comes out. Times are seconds from the start of the stream.
+
+A record is sent again under its id when more is known, and the last one stands.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wattwho.errors import InputError
+
+Floats = NDArray[np.floating[Any]]
+Phasors = NDArray[np.complexfloating[Any, Any]]
+
+CHARGER = "ebike_charger"
+UNKNOWN = "unknown"
+TYPES = (
+    "heater",
+    "filament_lamp",
+    "motor",
+    "compressor",
+    "brushed_motor",
+    "electronics",
+    "microwave",
+    "induction_cooker",
+    CHARGER,
+    "ev_charger",
+)
+
+PHASES = "ABC"
+CYCLE_POINTS = 128
+"""Points in one resampled cycle. Point 0 is the upward zero of the voltage's fundamental."""
+MIN_RATE_HZ = 1_000
+MAX_RATE_HZ = 2_000_000
+
+Direction = Literal["on", "off", "change"]
+AlarmState = Literal["raised", "confirmed", "withdrawn", "ended"]
+Stage = Literal["constant_current", "constant_voltage", "float", "finished"]
+QualityKind = Literal[
+    "gap", "outage", "sag", "clipping", "reversed_current", "unclear_direction", "truncated"
+]  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False, init=False, slots=True)
+class Waveform:
+    """Mains samples in volts and amperes, shaped (samples,) or (phases, samples). A missing sample is NaN."""
+
+    volts: NDArray[np.float32]
+    amps: NDArray[np.float32]
+    rate: float
+    """Samples a second."""
+    start: datetime | None
+    """The time of the first sample, where it is known."""
+
+    def __init__(self, volts: ArrayLike, amps: ArrayLike, rate: float, start: datetime | None = None) -> None:
+        volts, amps = np.asarray(volts, np.float32), np.asarray(amps, np.float32)
+        if volts.shape != amps.shape or not (volts.ndim == 1 or (volts.ndim == 2 and 0 < len(volts) <= len(PHASES))):
+            raise InputError(
+                f"The voltage has shape {volts.shape} and the current {amps.shape}. "
+                "Give both as (samples,), or as (phases, samples) for up to three phases."
+            )
+        if not rate > 0:
+            raise InputError(f"The sample rate is {rate}. Give it in samples a second, such as 6400.")
+        object.__setattr__(self, "volts", volts)
+        object.__setattr__(self, "amps", amps)
+        object.__setattr__(self, "rate", float(rate))
+        object.__setattr__(self, "start", start)
+
+    @property
+    def phases(self) -> int:
+        return 1 if self.volts.ndim == 1 else len(self.volts)
+
+    @property
+    def samples(self) -> int:
+        return int(self.volts.shape[-1])
+
+    @property
+    def duration_s(self) -> float:
+        return self.samples / self.rate
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Time that passed with no samples: between two files, or while a sensor was away."""
+
+    duration_s: float
+    cause: str = "No samples arrived."
+
+
+@dataclass(frozen=True, slots=True)
+class Truncation:
+    """A file stops short of what it promised; all before this point was whole."""
+
+    cause: str
+
+
+Chunk = Waveform | Gap | Truncation
+
+
+def _bulky() -> Any:
+    """A field for pictures and teaching, which stays out of `to_dict()` and of comparisons."""
+    return field(default=None, repr=False, compare=False)
+
+
+class _Reported:
+    __slots__ = ()
+    record: ClassVar[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record as the JSON output shows it."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class EventShape:
+    """What an event looked like: enough to draw it, and to teach from it."""
+
+    volts: Floats
+    """One mean cycle of CYCLE_POINTS."""
+    amps: Floats
+    """The load's own cycle, ΔI, the right way up for an off event too."""
+    power_w: Floats
+    """The line's power around the event, one value each `power_step_s` from `power_start_s`."""
+    power_start_s: float
+    power_step_s: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event(_Reported):
+    record: ClassVar[str] = "event"
+
+    id: int
+    time_s: float
+    decided_s: float
+    phase: str
+    """A, B or C; AB or ABC for a load across phases."""
+    direction: Direction
+    delta_w: float
+    delta_var: float
+    type: str
+    appliance: str
+    confidence: float
+    appliance_id: int
+    run_id: int
+    shape: EventShape | None = _bulky()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run(_Reported):
+    record: ClassVar[str] = "run"
+
+    id: int
+    appliance: str
+    type: str
+    on_s: float
+    off_s: float | None
+    energy_wh: float
+    power_w: float
+    """The latest power while it runs, and the mean once it has ended."""
+    phase: str
+    appliance_id: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ChargeCurve:
+    """The picture of an alarm's evidence: the load's cycle, and its power over time."""
+
+    volts: Floats
+    amps: Floats
+    time_s: Floats
+    power_w: Floats
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alarm(_Reported):
+    record: ClassVar[str] = "alarm"
+
+    id: int
+    kind: str = "ebike_charging"
+    state: AlarmState
+    stage: Stage
+    evidence: str
+    start_s: float
+    raised_s: float
+    confirmed_s: float | None
+    cleared_s: float | None
+    overdue_s: float | None
+    """When the charge ran past the set time."""
+    power_w: float
+    run_id: int
+    appliance_id: int
+    curve: ChargeCurve | None = _bulky()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QualityIssue(_Reported):
+    record: ClassVar[str] = "quality"
+
+    id: int
+    kind: QualityKind
+    start_s: float
+    end_s: float | None
+    """None while the fault lasts."""
+    phase: str
+    detail: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Appliance(_Reported):
+    """One physical thing in one home."""
+
+    record: ClassVar[str] = "appliance"
+
+    id: int
+    name: str
+    type: str
+    taught: bool = False
+    """A user gave the name."""
+    silenced: bool = False
+    """A user said that it is not a charger."""
+    starts: int = 0
+    """An untaught appliance with no starts was a first guess that has been taken back."""
+    signatures: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Usage:
+    """The energy of a few seconds, and whose it was. What is left of `energy_wh` is unassigned.
+
+    Usage records add up. One that corrects the past spans the time that it corrects and has no `energy_wh` of its own.
+    """
+
+    start_s: float
+    end_s: float
+    energy_wh: float
+    always_on_wh: float
+    runs_wh: Mapping[int, float]
+    """By run id."""
+
+
+Record = Event | Run | Alarm | QualityIssue | Appliance | Usage
