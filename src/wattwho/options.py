@@ -1,20 +1,50 @@
 """How to read a recording, where its file does not say."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
+
+from wattwho.errors import InputError
 
 Clamp = Literal["auto", "forward", "reversed"]
+DateOrder = Literal["day-first", "month-first"]
+
+MAX_CHANNELS = 256
+MAX_PHASE_ERROR_DEG = 45
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputOptions:
     rate: float | None = None
+    """Samples a second. It overrules the file's own rate and time column."""
     volts_scale: float | None = None
+    """Volts for a sample of 1. It overrules the file's own unit."""
     amps_scale: float | None = None
     voltage: str | None = None
-    """The voltage channel by name or number; for several phases, a list with commas."""
+    """The voltage channel by name, or by number from 1; for several phases, a list with commas."""
     current: str | None = None
+    channels: int | None = None
+    """How many channels raw int16 interleaves, where it is not two."""
+    dates: DateOrder | None = None
+    """How to read a date such as 01/02/2024."""
     clamp: Clamp = "auto"
     """Which way the current clamp faces. The monitor applies this and `phase_error_deg`; readers do not."""
     phase_error_deg: float = 0.0
     """How far the sensor's current leads the true current."""
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and not 0 < self.rate < math.inf:
+            raise InputError(f"--rate is {self.rate:g}. Give the samples a second, such as 6400.")
+        for flag, scale in (("--volts-scale", self.volts_scale), ("--amps-scale", self.amps_scale)):
+            if scale is not None and not 1e-20 < abs(scale) < 1e20:
+                raise InputError(f"{flag} is {scale:g}. Give what a sample of 1 stands for, such as 500.")
+        if self.channels is not None and not 2 <= self.channels <= MAX_CHANNELS:
+            raise InputError(f"--channels is {self.channels}. Give a count from 2 to {MAX_CHANNELS}.")
+        if not abs(self.phase_error_deg) <= MAX_PHASE_ERROR_DEG:
+            raise InputError(
+                f"--phase-error is {self.phase_error_deg:g}. Give degrees within ±{MAX_PHASE_ERROR_DEG}; "
+                "`wattwho info` measures it from a heater's start."
+            )
+        for flag, value, allowed in (("--clamp", self.clamp, Clamp), ("--dates", self.dates, DateOrder)):
+            if value is not None and value not in get_args(allowed):
+                raise InputError(f"{flag} is {value!r}. Give one of: {', '.join(get_args(allowed))}.")
