@@ -1,0 +1,94 @@
+"""A recording whose appliance is known, and a set of them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, overload
+
+from wattwho.errors import InputError
+from wattwho.records import Waveform
+
+IDLE = "none"
+"""The type of a recording in which nothing runs."""
+NOT_CLASSES = frozenset({IDLE, "lab_load"})
+"""An idle line and a bench load are for checks: a model has no output for them."""
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledEvent:
+    time_s: float
+    """From the start of the recording that holds it."""
+    direction: Literal["on", "off", "either"] = "on"
+    """`either` where the labels give a time and no direction."""
+    tolerance_s: float = 1.0
+    """How far the switch may lie from the label."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LabelledRecording:
+    """One appliance on one phase. A long recording becomes several of these: a clip around each labelled event."""
+
+    name: str
+    """Unique in its data set."""
+    origin: str
+    """Where the label was read, for messages: "manifest.csv, row 12"."""
+    site: str
+    appliance: str
+    type: str
+    batch: str = ""
+    """Groups the takes that were recorded together."""
+    events: tuple[LabelledEvent, ...] = ()
+    """Empty where no time was labelled: the appliance runs throughout, or starts somewhere in the recording."""
+    alone: bool = True
+    """False where other loads share the line, so that only the labelled events are this appliance's."""
+    loader: Callable[[], Waveform] = field(repr=False, compare=False)
+
+    @property
+    def switch_on_s(self) -> float | None:
+        return next((event.time_s for event in self.events if event.direction == "on"), None)
+
+    def load(self) -> Waveform:
+        try:
+            return self.loader()
+        except InputError as error:
+            raise InputError(f"{self.origin}: {error}") from error
+
+
+class Dataset(Sequence[LabelledRecording]):
+    """Labelled recordings, which are read only when loaded. Clips of a long recording load fastest in this order."""
+
+    def __init__(self, recordings: Iterable[LabelledRecording], name: str = "") -> None:
+        self._recordings = tuple(recordings)
+        self.name = name
+
+    @overload
+    def __getitem__(self, index: int) -> LabelledRecording: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Dataset": ...
+    def __getitem__(self, index: int | slice) -> "LabelledRecording | Dataset":
+        return Dataset(self._recordings[index], self.name) if isinstance(index, slice) else self._recordings[index]
+
+    def __iter__(self) -> Iterator[LabelledRecording]:
+        return iter(self._recordings)
+
+    def __len__(self) -> int:
+        return len(self._recordings)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.name!r}, {len(self)} recordings of {len(self.types)} types at {len(self.sites)} sites)"
+
+    @property
+    def types(self) -> Counter[str]:
+        """The number of recordings of each type."""
+        return Counter(sorted(recording.type for recording in self))
+
+    @property
+    def sites(self) -> list[str]:
+        return sorted({recording.site for recording in self})
+
+    def where(self, keep: Callable[[LabelledRecording], bool]) -> "Dataset":
+        return Dataset(filter(keep, self), self.name)
+
+    def classes(self) -> "Dataset":
+        """Without idle lines and bench loads."""
+        return self.where(lambda recording: recording.type not in NOT_CLASSES)

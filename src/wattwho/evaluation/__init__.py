@@ -1,0 +1,5 @@
+"""Score results against the truth."""
+
+from wattwho.evaluation.scenes import Match, Matching, Scores, f1_by_type, match_alarms, match_events, score
+
+__all__ = ["Match", "Matching", "Scores", "f1_by_type", "match_alarms", "match_events", "score"]
