@@ -1,0 +1,100 @@
+"""A model folder at work: an event's view in, a type out. It needs ONNX Runtime, and no torch."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+
+import onnxruntime
+
+from wattwho.errors import InputError
+from wattwho.features import feature_set
+from wattwho.recognition.model_card import CARD_FILE, NETWORK_FILE, Card
+from wattwho.records import UNKNOWN
+from wattwho.view import EventView
+
+SHIPPED_FOLDER = Path(__file__).parents[1] / "models"
+SHIPPED = ("default", "deit", "concat")
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    type: str
+    """The likeliest label, or `unknown` when it is under the card's threshold."""
+    confidence: float
+    """The probability of the likeliest label."""
+    probabilities: Mapping[str, float]
+
+
+class Model:
+    """Threads and monitors may share one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.card = Card.read(folder)
+        self.labels = self.card.labels
+        try:
+            self.features = feature_set(self.card.features, self.card.feature_settings)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The feature settings in {folder / CARD_FILE} do not fit `{self.card.features}` ({error}). "
+                "Upgrade wattwho, or train the model again."
+            ) from error
+        self.context_s = self.features.context_s
+        self._session = open_network(folder / NETWORK_FILE)
+        self._input_names = [each.name for each in self._session.get_inputs()]
+        answers = self._session.get_outputs()[0]
+        self._output_names = [answers.name]
+        if answers.shape[-1] != len(self.labels):
+            raise InputError(
+                f"The network in {folder} has {answers.shape[-1]} outputs, and its card has {len(self.labels)} labels. "
+                "Keep a card with the network that it was written for."
+            )
+
+    def classify(self, view: EventView) -> Guess:
+        feed = {name: array[None] for name, array in zip(self._input_names, self.features(view), strict=True)}
+        # For a dozen numbers, plain floats are quicker than NumPy.
+        logits: list[float] = self._session.run(self._output_names, feed)[0][0].tolist()
+        if not math.isfinite(sum(logits)):
+            return Guess(UNKNOWN, 0.0, dict.fromkeys(self.labels, 1 / len(self.labels)))
+        top = max(logits)
+        odds = [math.exp((logit - top) / self.card.temperature) for logit in logits]
+        confidence = 1 / sum(odds)
+        return Guess(
+            self.labels[logits.index(top)] if confidence >= self.card.unknown_below else UNKNOWN,
+            confidence,
+            {label: each * confidence for label, each in zip(self.labels, odds, strict=True)},
+        )
+
+
+def open_network(path: Path) -> onnxruntime.InferenceSession:
+    """On one thread: an event is too small to share out, and idle pool threads spin."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    try:
+        return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class
+        raise InputError(f"{path} cannot be loaded as an ONNX network ({error}). Copy or train it again.") from error
+
+
+def load_model(name_or_path: "str | PathLike[str] | Model") -> Model:
+    """A shipped model by name, or a model folder. It is loaded once, and again only if the folder is rewritten."""
+    if isinstance(name_or_path, Model):
+        return name_or_path
+    folder = SHIPPED_FOLDER / name_or_path if name_or_path in SHIPPED else Path(name_or_path).expanduser().absolute()
+    try:
+        written = tuple((folder / name).stat().st_mtime_ns for name in (CARD_FILE, NETWORK_FILE))
+    except OSError as error:
+        raise InputError(
+            f"There is no model at {folder}. Give one of {', '.join(SHIPPED)}, "
+            f"or a folder from `wattwho train`, which holds {CARD_FILE} and {NETWORK_FILE}."
+        ) from error
+    return _load(folder, written)
+
+
+@lru_cache(maxsize=8)
+def _load(folder: Path, _written: tuple[int, ...]) -> Model:
+    return Model(folder)

@@ -1,0 +1,1 @@
+"""Networks, losses, training and export. Only this package imports torch."""

@@ -1,0 +1,71 @@
+"""Labelled views of events, found by the detector that will find them in use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from wattwho.detection import find_events
+from wattwho.features import FeatureSet
+from wattwho.records import Waveform
+from wattwho.training.samples import Samples
+from wattwho.view import EventView
+
+MATCH_WITHIN_S = 1.0
+WHOLE_SHARE = 0.7
+"""A start in stages shows its type once it has reached this share of its power."""
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    view: EventView
+    type: str
+    appliance: str
+    run: int
+    """Which of the truth's runs."""
+    whole: bool = True
+    """False for the early stages of a start, which need not look like the load: a microwave's fan, say."""
+
+
+def label_events(waveform: Waveform, truth: Mapping[str, Any], context_s: float = 0.0) -> list[Example]:
+    """The events of a recording whose runs are known: each with `type`, `appliance`, `on_s`, `settled_s` and `off_s`."""
+    return label_views(find_events(waveform, context_s), truth["runs"])
+
+
+def label_views(views: Sequence[EventView], runs: Sequence[Mapping[str, Any]]) -> list[Example]:
+    """A start in stages gives an example for each stage, joined to those before it, as a monitor sees it.
+
+    An event that fits no run is left out, and so is one that fits two.
+    """
+    starts: list[list[EventView]] = [[] for _ in runs]
+    stops: list[list[EventView]] = [[] for _ in runs]
+    spans = [(run["on_s"], run.get("settled_s", run["on_s"]), starts[i]) for i, run in enumerate(runs)]
+    spans += [(run.get("off_s"), run.get("off_s"), stops[i]) for i, run in enumerate(runs)]
+    first, last = np.array([span[:2] for span in spans], float).reshape(-1, 2).T  # None is NaN, which fits nothing
+    for view in views:
+        (fits,) = np.nonzero((first - MATCH_WITHIN_S <= view.start_s) & (view.start_s <= last + MATCH_WITHIN_S))
+        if len(fits) == 1:
+            spans[fits[0]][2].append(view)
+
+    examples = []
+    for index, (run, steps, ends) in enumerate(zip(runs, starts, stops, strict=True)):
+        names = run["type"], run.get("appliance", run["type"]), index
+        if steps and steps[0].direction == "on":
+            stages = list(accumulate(steps, EventView.then))
+            full_w = max(stage.power_w for stage in stages)
+            examples += [
+                Example(stage, *names, whole=stage.power_w >= WHOLE_SHARE * full_w)
+                for stage in stages
+                if stage.power_w > 0
+            ]
+        if falls := [view for view in ends if view.direction == "off"]:
+            examples.append(Example(max(falls, key=lambda view: view.power_w), *names))
+    return examples
+
+
+def to_samples(labelled: Iterable[tuple[EventView, int]], features: FeatureSet) -> Samples:
+    """Views with the indexes of their labels, as a network's inputs."""
+    rows, targets = zip(*((features(view), target) for view, target in labelled), strict=True)
+    return Samples(tuple(np.stack(column) for column in zip(*rows, strict=True)), np.array(targets, np.int64))
