@@ -1,0 +1,1 @@
+"""Speed and memory of every interface. Run `python -m benchmarks --help`."""
