@@ -1,0 +1,54 @@
+"""Resistances: heaters and filament lamps."""
+
+import numpy as np
+
+from wattwho.records import CYCLE_POINTS
+from wattwho.simulation import circuits
+from wattwho.simulation.appliances.parts import closing_point, gate, iron_core, one_way, seconds
+from wattwho.simulation.chance import Rng, pick, spread
+from wattwho.simulation.grid import Grid
+from wattwho.simulation.loads import Load, looped
+
+HEATERS = {"element": 10, "fan": 2.5, "half_wave": 1.5, "part_half_wave": 1, "phase_cut": 0.4, "ceramic": 0.8}
+LAMPS = {"bulb": 10, "transformer": 1, "dimmed": 0.5}
+
+
+def heater(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    design = design or pick(rng, HEATERS)
+    usual_w = pick(rng, {(600, 2400): 10, (220, 600): 4, (2400, 3500): 1, (3500, 9000): 0.3, (25, 220): 0.4})
+    power_w = power_w or spread(rng, *((120, 1100) if design == "half_wave" else usual_w))
+    cycle = grid.shape
+    if design == "fan":
+        cycle = cycle + iron_core(rng, rng.uniform(5, 45) / max(power_w, 500))
+    elif design == "half_wave":
+        cycle = one_way(rng, cycle) + rng.uniform(0, 0.04) * cycle
+    elif design == "part_half_wave":
+        cycle = cycle + spread(rng, 0.04, 2) * one_way(rng, cycle)
+    elif design == "phase_cut":
+        cycle = cycle * gate(CYCLE_POINTS, rng.uniform(20, 110))
+    time_s = seconds(grid, 4)
+    # Wire gains a few percent of resistance as it warms; a ceramic element draws a hump before it limits itself.
+    warming = 1 + rng.uniform(0, 0.06) * rng.random() * np.exp(-time_s / spread(rng, 0.1, 1.2))
+    if design == "ceramic":
+        warming += rng.uniform(-0.4, 1) * np.exp(-((time_s / rng.uniform(0.7, 2)) ** 2))
+    return looped("heater", grid, warming * cycle, cycle, power_w, closing_point(rng))
+
+
+def lamp(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    design = design or pick(rng, LAMPS)
+    usual_w = (
+        (15, 60) if design == "transformer" else pick(rng, {(35, 110): 7, (14, 35): 2, (110, 200): 1, (200, 500): 0.4})
+    )
+    power_w = power_w or spread(rng, *usual_w)
+    volts, cold, closes_at = grid.fine_shape, rng.uniform(0.07, 0.2), closing_point(rng)
+    # A filament for more current is thicker, and so slower.
+    heat_capacity = 75 * (power_w / grid.volts / 0.4) ** 0.5 * spread(rng, 0.5, 2) * grid.hz / 50
+    if design == "dimmed":
+        volts = volts * gate(len(volts), rng.uniform(30, 110))
+    elif design == "transformer":
+        heat_capacity, cold = 4 * heat_capacity, 2 * cold
+    amps = circuits.blank(12 + round(heat_capacity / 4))
+    circuits.filament(amps, volts, closes_at, heat_capacity, cold)
+    if design == "transformer":
+        amps += iron_core(rng, rng.uniform(0.1, 0.5))
+    return looped("filament_lamp", grid, amps[:-1], amps[-1], power_w, closes_at)

@@ -1,0 +1,114 @@
+"""Induction motors, compressors and brushed motors."""
+
+import numpy as np
+
+from wattwho.records import Floats
+from wattwho.simulation import circuits
+from wattwho.simulation.appliances.parts import closing_point, gate, one_way, seconds
+from wattwho.simulation.appliances.supplies import active_pfc, ramp, rectifier
+from wattwho.simulation.chance import Rng, phasor, pick, spread
+from wattwho.simulation.grid import ANGLES, ORDERS, Grid, cycle_of
+from wattwho.simulation.loads import Load, looped
+
+MOTORS = {"capacitor_fan": 6, "shaded_pole_fan": 2.5, "capacitor_pump": 2, "split_phase": 1}
+COMPRESSORS = {"fridge": 4, "capacitor_fridge": 2.5, "air_conditioner": 2.5, "inverter": 1}
+BRUSHED = {"direct": 8, "phase_cut": 2, "half_wave": 1.2}
+
+
+def _running(rng: Rng, grid: Grid, lag_deg: float, run_capacitor: bool) -> Floats:
+    """An induction motor at speed. The grid's harmonics meet its leakage reactance, and its iron adds its own."""
+    orders = np.maximum(ORDERS, 1)
+    admittance = spread(rng, 1, 4) / (rng.uniform(0.4, 0.9) + 1j * orders * rng.uniform(0.4, 0.9))
+    if run_capacitor:
+        # The second winding resonates with its capacitor, which also turns the iron's harmonics round.
+        detuning = orders / spread(rng, 2, 7)
+        admittance += spread(rng, 0.7, 4) / (1 + 1j * rng.uniform(0.7, 2.5) * (detuning - 1 / detuning))
+    phasors = grid.harmonics * admittance
+    phasors[1] = np.exp(-1j * np.radians(lag_deg))
+    third = spread(rng, 0.012, 0.19)
+    phasors[3] += phasor(rng, third, *((105, 40) if run_capacitor else pick(rng, {(-50, 40): 3, (60, 60): 1})))
+    phasors[5] += phasor(rng, third * rng.uniform(0.05, 0.6 if run_capacitor else 0.3))
+    phasors[7] += phasor(rng, third * rng.uniform(0, 0.15))
+    return cycle_of(phasors)
+
+
+def _locked(grid: Grid, size: float, lag_deg: float) -> Floats:
+    return size * cycle_of(grid.harmonics / (np.cos(np.radians(lag_deg)) + 1j * np.sin(np.radians(lag_deg)) * ORDERS))
+
+
+def _rippling(rng: Rng, cycle: Floats, depth: float) -> Floats:
+    """A load that pulses once a turn. The shaft slips a turn behind the mains every few dozen cycles."""
+    cycles = int(rng.integers(18, 45))
+    turn = (2 * np.pi * np.arange(cycles)[:, None] + ANGLES) * (cycles - 1) / cycles
+    return np.asarray(cycle * (1 + depth * np.sin(turn)))
+
+
+def motor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    design = design or pick(rng, MOTORS)
+    watts, lag_deg = {
+        "capacitor_fan": (pick(rng, {(22, 130): 4, (130, 300): 1}), rng.uniform(-24, 30)),
+        "shaded_pole_fan": ((12, 110), rng.uniform(28, 62)),
+        "capacitor_pump": ((100, 900), rng.uniform(0, 38)),
+        "split_phase": ((150, 800), rng.uniform(40, 68)),
+    }[design]
+    cycle = _running(rng, grid, lag_deg, design.startswith("capacitor"))
+    if design.endswith("fan"):
+        size, run_up_s, sharpness = rng.uniform(1.02, 1.7), spread(rng, 0.6, 4), rng.uniform(1.5, 3)
+        locked = size * (cycle + _locked(grid, 1, max(lag_deg + rng.uniform(-5, 20), 2))) / 2
+    else:
+        size, run_up_s, sharpness = rng.uniform(1.8, 5), spread(rng, 0.08, 0.8), rng.uniform(2, 5)
+        locked = _locked(grid, size, rng.uniform(15, 50))
+    stalled = np.exp(-((seconds(grid, 2.5 * run_up_s) / run_up_s) ** sharpness))
+    steady = _rippling(rng, cycle, spread(rng, 0.001, 0.03))
+    start = cycle + stalled * (locked - cycle)
+    return looped("motor", grid, start, steady, power_w or spread(rng, *watts), closing_point(rng))
+
+
+def compressor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    design = design or pick(rng, COMPRESSORS)
+    if design == "inverter":
+        supply = pick(rng, {active_pfc(rng, grid, "clean"): 2, rectifier(rng, grid, "heavy_choke"): 1})
+        start = ramp(0, spread(rng, 3, 15), rng.uniform(0.1, 0.4))
+        return supply.without_inrush().drawing("compressor", grid, power_w or spread(rng, 700, 2000), *start)
+    watts, lag_deg = {
+        "fridge": ((55, 260), rng.uniform(35, 60)),
+        "capacitor_fridge": ((65, 220), rng.uniform(3, 35)),
+        "air_conditioner": ((380, 2500), rng.uniform(3, 28)),
+    }[design]
+    cycle = _running(rng, grid, lag_deg, design != "fridge" or rng.random() < 0.4)
+    # A fridge's start winding stays in until its thermistor has warmed; then the pressure takes a while to settle.
+    fridge = design != "air_conditioner"
+    held_s = spread(rng, 0.2, 2) if fridge else spread(rng, 0.1, 0.5)
+    locked = _locked(grid, rng.uniform(4, 11) if fridge else rng.uniform(3.5, 6), rng.uniform(15, 45))
+    time_s = seconds(grid, 2 * held_s + 4)
+    stalled = np.exp(-(np.minimum(time_s / held_s, 3) ** rng.uniform(3, 10)))
+    stalled *= 1 - rng.uniform(0, 0.4) * fridge * np.minimum(time_s / 0.2, 1)
+    settling = rng.uniform(-0.25, 0.3) * (1 - time_s / time_s[-1]) ** 2 * np.cos(np.radians(lag_deg)) * grid.shape
+    steady = _rippling(rng, cycle, spread(rng, 0.01, 0.12))
+    running = steady[np.arange(-len(time_s), 0) % len(steady)] + settling
+    start = running + stalled * (locked - running)
+    return looped("compressor", grid, start, steady, power_w or spread(rng, *watts), closing_point(rng))
+
+
+def brushed_motor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    design = design or pick(rng, BRUSHED)
+    watts = (22, 400) if design == "half_wave" else pick(rng, {(550, 2000): 5, (150, 550): 3, (45, 150): 1})
+    volts, closes_at = grid.fine_shape, closing_point(rng)
+    if design == "phase_cut":
+        volts = volts * gate(len(volts), rng.uniform(35, 125))
+    elif design == "half_wave":
+        volts = one_way(rng, volts)
+    resistance, saturation, run_up_s = rng.uniform(0.04, 0.22), spread(rng, 0.55, 2.2), spread(rng, 0.07, 0.5)
+    # The speed at which the peak current is 1.7 per unit.
+    top_speed = (0.83 - resistance) * np.sqrt(1 + (saturation * 1.7) ** 2)
+    time_s = seconds(grid, 4.5 * run_up_s).ravel()
+    speed = top_speed * (1 - rng.uniform(0.6, 0.9) * np.exp(-time_s / run_up_s))
+    amps = circuits.blank(len(speed))
+    circuits.series_motor(amps, volts, closes_at, speed, resistance, rng.uniform(0.08, 0.7), saturation)
+    if design == "half_wave":
+        # With little load the iron saturates sooner than the shaft takes power, so the pulse narrows.
+        amps *= (abs(amps) / abs(amps).max(axis=1, keepdims=True).clip(1e-9)) ** rng.uniform(0, 2.5)
+    if design != "half_wave" and rng.random() < 0.12:
+        amps *= np.minimum(0.2 + time_s / time_s[-1], 1)[:, None] ** 2  # a soft starter
+    sparking = 1 + rng.normal(0, spread(rng, 0.002, 0.025), (37, 1))
+    return looped("brushed_motor", grid, amps[:-1], amps[-1] * sparking, power_w or spread(rng, *watts), closes_at)

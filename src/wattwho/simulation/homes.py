@@ -1,0 +1,199 @@
+"""Whole simulated homes: a busy hour, a day, a tour for teaching, and the demo."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wattwho.records import Waveform
+from wattwho.simulation.appliances import MAKERS, Maker
+from wattwho.simulation.appliances.chargers import CHARGERS, CHEMISTRIES, charger, random_charge
+from wattwho.simulation.appliances.supplies import computer, electronics
+from wattwho.simulation.chance import Rng, pick, spread
+from wattwho.simulation.grid import Grid, random_grid
+from wattwho.simulation.loads import Load, staged
+from wattwho.simulation.mixer import Home, Use
+from wattwho.simulation.sensor import Sensor
+
+_HOUR_S = 3600.0
+_DAY_S = 24 * _HOUR_S
+_APART_S = 3.0
+_FIRST_S = 8.0
+
+
+def two_speed_fan(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    return _two_levels(rng, grid, MAKERS["motor"](rng, grid, power_w, design), 1.6)
+
+
+def two_heat_dryer(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    return _two_levels(rng, grid, MAKERS["heater"](rng, grid, power_w, design), 0.5)
+
+
+def _two_levels(rng: Rng, grid: Grid, load: Load, share: float) -> Load:
+    steady = load.without_start()
+    levels = load, steady.altered(lambda table: table * share), steady
+    return staged(load.type, grid, [(level, rng.uniform(20, 90)) for level in levels], 1)
+
+
+@dataclass(frozen=True)
+class Habit:
+    """An appliance, and how a household uses it."""
+
+    maker: Maker
+    design: str | None
+    watts: tuple[float, float]
+    uses_a_day: float
+    minutes: tuple[float, float]
+
+    def build(self, rng: Rng, grid: Grid) -> Load:
+        return self.maker(rng, grid, spread(rng, *self.watts), self.design)
+
+
+HOUSEHOLD = {
+    "kettle": Habit(MAKERS["heater"], "element", (1400, 2200), 5, (2, 4)),
+    "toaster": Habit(MAKERS["heater"], "element", (700, 1000), 2, (2, 3)),
+    "lamp": Habit(MAKERS["filament_lamp"], "bulb", (40, 100), 5, (5, 120)),
+    "fan": Habit(MAKERS["motor"], "capacitor_fan", (35, 90), 2, (20, 180)),
+    "pump": Habit(MAKERS["motor"], "capacitor_pump", (200, 500), 3, (2, 15)),
+    "fridge": Habit(MAKERS["compressor"], "fridge", (70, 150), 30, (12, 20)),
+    "vacuum cleaner": Habit(MAKERS["brushed_motor"], "direct", (700, 1400), 1, (3, 15)),
+    "laptop": Habit(electronics, "small", (30, 65), 2, (30, 240)),
+    "television": Habit(electronics, "light_load", (70, 180), 2, (30, 180)),
+    "microwave": Habit(MAKERS["microwave"], "transformer", (950, 1400), 2, (1, 4)),
+    "induction cooker": Habit(MAKERS["induction_cooker"], "skipping", (900, 2000), 2, (5, 30)),
+}
+HARD_CASES = {
+    "old computer": Habit(computer, None, (95, 400), 2, (20, 240)),
+    "steady television": Habit(electronics, "clean", (100, 250), 1, (60, 300)),
+    "defrosting microwave": Habit(MAKERS["microwave"], "pulsing", (950, 1400), 1, (2, 8)),
+    "cooker hood": Habit(two_speed_fan, "capacitor_fan", (70, 120), 2, (5, 30)),
+    "hair dryer": Habit(two_heat_dryer, "fan", (1200, 1800), 1, (2, 6)),
+    "drill": Habit(MAKERS["brushed_motor"], "phase_cut", (150, 500), 1, (0.2, 2)),
+    "air conditioner": Habit(MAKERS["compressor"], "inverter", (700, 1400), 1, (30, 180)),
+}
+"""Look-alikes of a charger, and appliances with several states."""
+
+
+def _setting(seed: int, rate: float, mains_hz: float, volts: float | None) -> tuple[Rng, Grid, Sensor, list[Load]]:
+    rng = np.random.default_rng(seed)
+    grid = random_grid(rng, volts or (230.0 if mains_hz < 55 else 120.0), mains_hz)
+    sensor = Sensor(rate=rate, gain=rng.normal(1, 0.005), lead_deg=rng.normal(0, 1), noise_amps=0.02)
+    standby = electronics(rng, grid, 1.0, "small").without_start()
+    standby_amps = standby.amps(np.array([1])) * rng.uniform(8, 30)
+    return rng, grid, sensor, [standby.altered(lambda table: np.broadcast_to(standby_amps, table.shape))]
+
+
+def _furnish(rng: Rng, grid: Grid) -> dict[str, Load]:
+    loads = {name: habit.build(rng, grid) for name, habit in HOUSEHOLD.items()}
+    design = pick(rng, {"capacitor": 2, "choke": 1})
+    return loads | {"e-bike charger": charger(rng, grid, spread(rng, 95, 520), design)}
+
+
+def busy_schedule(
+    rng: Rng, grid: Grid, appliances: Sequence[tuple[str, Load]], from_s: float, to_s: float, every_s: float = 15.0
+) -> list[Use]:
+    """A start about `every_s`, each running for a minute or so. No two switchings fall within 3 s of each other.
+
+    A name may come several times, with other recordings of the appliance; it runs only once at a time.
+    """
+    uses: list[Use] = []
+    on_s = from_s
+    while on_s < to_s - 2 * _FIRST_S:
+        running = [use for use in uses[-len(appliances) * 4 :] if (use.off_s or 0) > on_s - _APART_S]
+        name, load = appliances[rng.integers(len(appliances))]
+        settled_s = on_s + load.settle_cycles / grid.hz
+        ends_s = [use.off_s or 0 for use in running]
+        if any(use.appliance == name for use in running) or any(end_s < settled_s + _APART_S for end_s in ends_s):
+            on_s += 1.0
+            continue
+        off_s = settled_s + spread(rng, 20, 120)
+        while any(abs(off_s - end_s) < _APART_S for end_s in ends_s):
+            off_s += _APART_S
+        uses.append(Use(name, load, on_s, off_s))
+        on_s = settled_s + _APART_S + rng.exponential(max(every_s - 2 * _APART_S, 1))
+    return uses
+
+
+def tour_schedule(appliances: Sequence[tuple[str, Load]]) -> list[Use]:
+    """Each appliance alone, once, for 15 s in every 20."""
+    return [Use(name, load, _FIRST_S + 20 * n, _FIRST_S + 20 * n + 15) for n, (name, load) in enumerate(appliances)]
+
+
+def simulate_home(
+    seed: int = 0,
+    duration_s: float = 600.0,
+    rate: float = 6400.0,
+    mains_hz: float = 50.0,
+    volts: float | None = None,
+    every_s: float = 15.0,
+) -> Home:
+    """A dozen appliances and an e-bike charger, far busier than a real home. The seed chooses the appliances too."""
+    rng, grid, sensor, standby = _setting(seed, rate, mains_hz, volts)
+    uses = busy_schedule(rng, grid, list(_furnish(rng, grid).items()), _FIRST_S, duration_s, every_s)
+    return Home(uses, duration_s, grid, sensor, always_on=standby, seed=seed)
+
+
+def tour(seed: int = 0, rate: float = 6400.0, mains_hz: float = 50.0, volts: float | None = None) -> Home:
+    """The appliances of `simulate_home` with this seed, less its charger, one at a time for teaching."""
+    rng, grid, sensor, standby = _setting(seed, rate, mains_hz, volts)
+    uses = tour_schedule([(name, load) for name, load in _furnish(rng, grid).items() if name in HOUSEHOLD])
+    return Home(uses, _FIRST_S + 20 * len(uses), grid, sensor, always_on=standby, seed=seed)
+
+
+def household_day(
+    seed: int = 0,
+    duration_s: float = _DAY_S,
+    rate: float = 6400.0,
+    mains_hz: float = 50.0,
+    volts: float | None = None,
+    charges: int = 1,
+) -> Home:
+    """Days at a real pace, with HARD_CASES, loads that are on at the start, and `charges` whole charges a day.
+
+    Switchings fall where they will, so some coincide.
+    """
+    rng, grid, sensor, standby = _setting(seed, rate, mains_hz, volts)
+    loads = _furnish(rng, grid) | {name: habit.build(rng, grid) for name, habit in HARD_CASES.items()}
+    uses = []
+    for name, habit in (HOUSEHOLD | HARD_CASES).items():
+        off_s = -_DAY_S / 2
+        while off_s < duration_s:
+            rest_s = max(_DAY_S / habit.uses_a_day - 60 * sum(habit.minutes) / 2, 600)
+            on_s = off_s + rest_s * rng.uniform(0.3, 1.7)
+            off_s = on_s + 60 * spread(rng, *habit.minutes)
+            uses += [Use(name, loads[name], on_s, off_s)] if off_s > 0 else []
+    for day, bike in itertools.product(range(math.ceil(duration_s / _DAY_S)), range(charges)):
+        charge = random_charge(rng, CHEMISTRIES[rng.integers(len(CHEMISTRIES))])
+        load = charger(rng, grid, spread(rng, 95, 520), pick(rng, CHARGERS), charge)
+        on_s = day * _DAY_S + rng.uniform(0.01, 0.5) * min(duration_s, _DAY_S)
+        off_s = on_s + charge.duration_s + charge.floats * rng.uniform(1, 3) * _HOUR_S
+        uses.append(Use(f"e-bike charger {bike + 1}", load, on_s, off_s))
+    return Home(uses, duration_s, grid, sensor, always_on=standby, seed=seed)
+
+
+def _demo_uses(rng: Rng, grid: Grid) -> list[Use]:
+    loads = {name: HOUSEHOLD[name].build(rng, grid) for name in ("fridge", "kettle", "television", "pump", "laptop")}
+    loads["microwave"] = HOUSEHOLD["microwave"].build(rng, grid)
+    loads["e-bike charger"] = charger(rng, grid, 230.0, "capacitor")
+    times_s = [
+        ("fridge", 5, 170), ("e-bike charger", 16, 335), ("kettle", 36, 96), ("television", 58, 290),
+        ("microwave", 118, 158), ("laptop", 184, 318), ("pump", 205, 250), ("kettle", 232, 272), ("fridge", 304, 350),
+    ]  # fmt: skip
+    return [Use(name, loads[name], on_s, off_s) for name, on_s, off_s in times_s]
+
+
+def demo_home() -> Home:
+    """Six minutes in which an e-bike charges for long enough to be confirmed."""
+    rng, grid, sensor, standby = _setting(0, 6400.0, 50.0, None)
+    return Home(_demo_uses(rng, grid), 360.0, grid, sensor, always_on=standby)
+
+
+def endless_home(chunk_s: float = 0.5) -> Iterator[Waveform]:
+    """The demo's six minutes at 6.4 kHz, round and round without a seam, as fast as they are asked for."""
+    rng, grid, sensor, standby = _setting(0, 6400.0, 50.0, None)
+    uses = _demo_uses(rng, grid)
+    for from_s in itertools.count(0.0, 360.0):
+        later = [replace(use, on_s=use.on_s + from_s, off_s=(use.off_s or 0) + from_s) for use in uses]
+        yield from Home(later, from_s + 360.0, grid, sensor, always_on=standby).chunks(chunk_s, from_s)

@@ -1,0 +1,86 @@
+"""What a sensor makes of the true cycles: it filters, samples, delays, adds noise and clips."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numba
+import numpy as np
+
+from wattwho.records import CYCLE_POINTS, Floats
+from wattwho.simulation.chance import Rng, pick, spread
+
+_FRACTIONS = 512
+_LOBES = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensor:
+    rate: float = 6400.0
+    gain: float = 1.0
+    """Of the current channel."""
+    lead_deg: float = 0.0
+    """How far the current leads because the two channels are sampled at different times."""
+    droop_deg: float = 0.0
+    """How far it leads because a current transformer passes no DC. Flat stretches of current sag."""
+    bandwidth: float = 0.95
+    """The anti-alias filter's cut-off as a share of half the rate."""
+    noise_volts: float = 0.12
+    noise_amps: float = 0.01
+    offset_amps: float = 0.0
+    clip_amps: float = 100.0
+
+    def margin_cycles(self, hz: float) -> int:
+        """How many cycles either side of a sample reach it through the filter."""
+        return 2 + self._filter(hz).shape[1] // CYCLE_POINTS
+
+    def sample(self, volts: Floats, amps: Floats, at_cycles: Floats, hz: float, rng: Rng) -> tuple[Floats, Floats]:
+        """Read rows of true cycles at the given times, counted in cycles from the first row."""
+        if self.droop_deg:
+            amps = amps - amps.mean(axis=1, keepdims=True)
+            charge = (amps.cumsum(axis=1) - amps / 2) * float(np.radians(self.droop_deg) * 2 * np.pi / CYCLE_POINTS)
+            amps -= charge - charge.mean(axis=1, keepdims=True)
+        taps = self._filter(hz)
+        seen = rng.standard_normal((2, len(at_cycles)), np.float32)
+        seen *= np.array([[self.noise_volts], [self.noise_amps]], np.float32)
+        _add_samples(seen[0], volts.ravel(), at_cycles, taps)
+        _add_samples(seen[1], amps.ravel(), at_cycles + self.lead_deg / 360, taps)
+        return seen[0], np.clip(seen[1] * self.gain + self.offset_amps, -self.clip_amps, self.clip_amps)
+
+    def _filter(self, hz: float) -> Floats:
+        return _sinc_taps(round(min(self.rate / (hz * CYCLE_POINTS), 1) * self.bandwidth, 2))
+
+
+@lru_cache(maxsize=128)
+def _sinc_taps(cutoff: float) -> Floats:
+    """A windowed sinc for each fraction of a point by which a sample can fall between two points."""
+    half = 4 * round(_LOBES / cutoff / 4)
+    distance = np.arange(1 - half, half + 1) - (np.arange(_FRACTIONS)[:, None] + 0.5) / _FRACTIONS
+    taps = np.sinc(distance * cutoff) * np.i0(7 * np.sqrt(1 - (distance / half) ** 2))
+    return np.asarray(taps / taps.sum(axis=1, keepdims=True), np.float32)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _add_samples(samples: Floats, points: Floats, at_cycles: Floats, taps: Floats) -> None:
+    width = taps.shape[1]
+    for sample in range(len(samples)):
+        position = int(at_cycles[sample] * (CYCLE_POINTS * _FRACTIONS))
+        near, weights = points[position // _FRACTIONS + 1 - width // 2 :], taps[position % _FRACTIONS]
+        total = np.float32(0)
+        for tap in range(width):
+            total += near[tap] * weights[tap]
+        samples[sample] += total
+
+
+def random_sensor(rng: Rng, rate: float | None = None) -> Sensor:
+    """Anything from a laboratory probe to an uncalibrated clamp on a sound card."""
+    return Sensor(
+        rate=rate or pick(rng, {1600.0: 3, 2000.0: 0.5, 3200.0: 0.5, 6400.0: 4, 7680.0: 1, 10000.0: 1}),
+        gain=rng.normal(1, 0.015),
+        lead_deg=rng.normal(0, pick(rng, {1.3: 5, 4.0: 1})),
+        droop_deg=pick(rng, {0.0: 3, rng.uniform(0, 5.5): 1}),
+        bandwidth=rng.uniform(0.75, 1),
+        noise_volts=spread(rng, 0.03, 0.5),
+        noise_amps=spread(rng, 0.002, 0.08),
+        offset_amps=rng.normal(0, 0.03),
+        clip_amps=pick(rng, {100.0: 4, 45.0: 1}),
+    )
