@@ -30,7 +30,7 @@ class Example:
 
 
 def label_events(waveform: Waveform, truth: Mapping[str, Any], context_s: float = 0.0) -> list[Example]:
-    """The events of a recording whose runs are known: each with `type`, `appliance`, `on_s`, `settled_s` and `off_s`."""
+    """The events of a recording with known runs: each with `type`, `appliance`, `on_s`, `settled_s` and `off_s`."""
     return label_views(find_events(waveform, context_s), truth["runs"])
 
 

@@ -74,12 +74,11 @@ def fit(
     """
     device = pick_device(schedule.device)
     job = _fingerprint(network, training, validation, schedule)
-    optimizer = _optimizer(network.to(device), schedule)
+    optimizer = _optimizer(network.to(device, memory_format=torch.channels_last), schedule)  # type: ignore[call-overload]
     best: dict[str, Tensor] = {}
     history = History(**restore_checkpoint(checkpoint, job, network, optimizer, best))
     # Even batches: a last one of a single row would break batch normalisation.
     batches = max(len(training) // schedule.batch_size, 1)
-    mixed = schedule.bfloat16 and _has_bfloat16(device)
 
     with progress_bar(title, schedule.epochs * batches, len(history.training_loss) * batches) as advance:
         for epoch in range(len(history.training_loss), schedule.epochs):
@@ -93,7 +92,7 @@ def fit(
                 for group in optimizer.param_groups:
                     group["lr"] = schedule.learning_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
                 part = training[rows]
-                with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                with _precision(schedule, device):
                     value = loss(network, _tensors(part.inputs, device), torch.as_tensor(part.targets, device=device))
                 optimizer.zero_grad()
                 torch.autograd.backward(value)
@@ -103,31 +102,34 @@ def fit(
                 advance()
             history.training_loss.append(float(total) / batches)
             if validation:
-                history.validation_loss.append(_validation_loss(network, validation))
+                history.validation_loss.append(_validation_loss(network, validation, schedule))
                 if history.validation_loss[-1] <= min(history.validation_loss):
                     best = {name: each.clone() for name, each in network.state_dict().items()}
             save_checkpoint(checkpoint, job, network, optimizer, best, asdict(history))
     if best:
         network.load_state_dict(best)
-    network.cpu().eval()
+    network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     return history
 
 
-def predict(network: nn.Module, inputs: Sequence[NDArray[Any]], batch_size: int = 64) -> NDArray[np.float32]:
-    """The logits, in eval mode, on the device where the network lies."""
-    device = next(network.parameters()).device
-    network.eval()
-    with torch.no_grad():
+def predict(
+    network: nn.Module, inputs: Sequence[NDArray[Any]], schedule: Schedule | None = None
+) -> NDArray[np.float32]:
+    """The logits, in eval mode: with a schedule's device and precision, or else in full precision on the CPU."""
+    schedule = schedule or Schedule(device="cpu")
+    device, size = pick_device(schedule.device), schedule.batch_size
+    network.to(device).eval()
+    with torch.no_grad(), _precision(schedule, device):
         parts = [
-            network(*_tensors([each[first : first + batch_size] for each in inputs], device))
-            for first in range(0, len(inputs[0]), batch_size)
+            network(*_tensors([each[first : first + size] for each in inputs], device))
+            for first in range(0, len(inputs[0]), size)
         ]
-    return torch.cat(parts).cpu().numpy()
+    return torch.cat(parts).float().cpu().numpy()
 
 
-def _validation_loss(network: nn.Module, validation: Samples) -> float:
+def _validation_loss(network: nn.Module, validation: Samples, schedule: Schedule) -> float:
     """The Brier score. Cross-entropy would favour early, timid epochs for the sake of a few confident mistakes."""
-    errors = torch.from_numpy(predict(network, validation.inputs)).softmax(1).numpy()
+    errors = torch.from_numpy(predict(network, validation.inputs, schedule)).softmax(1).numpy()
     errors[np.arange(len(validation)), validation.targets] -= 1
     return float(np.square(errors).sum(1).mean())
 
@@ -147,10 +149,9 @@ def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
-    return bool(torch.cpu._is_avx512_bf16_supported())
+def _precision(schedule: Schedule, device: torch.device) -> torch.autocast:
+    native = torch.cuda.is_bf16_supported if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported
+    return torch.autocast(device.type, torch.bfloat16, enabled=schedule.bfloat16 and native())
 
 
 def _fingerprint(network: nn.Module, training: Samples, validation: Samples | None, schedule: Schedule) -> str:

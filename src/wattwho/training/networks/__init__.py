@@ -1,0 +1,1 @@
+"""The papers' networks and losses. Every backbone is timm's."""
