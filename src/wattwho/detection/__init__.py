@@ -1,0 +1,28 @@
+"""From cycles to events. These two functions serve training; a monitor drives a `Detector` itself."""
+
+from wattwho.detection.detector import Detector
+from wattwho.detection.readings import Reading, Steady, Step
+from wattwho.mains.cycles import resample_cycles, slices
+from wattwho.mains.front_end import Condition, FrontEnd
+from wattwho.records import Waveform
+from wattwho.view import STEADY_CYCLES, EventView
+
+__all__ = ["find_events", "running_view"]
+
+
+def find_events(waveform: Waveform, context_s: float = 0.0) -> list[EventView]:
+    """One view for each step in a recording of one phase. A start in stages gives several."""
+    detector = Detector(FrontEnd(waveform.rate), context_s)
+    found: list[Reading | Condition] = []
+    for piece in slices(waveform):
+        detector.front.append(*piece)
+        found += detector.advance(waveform.samples)
+    return [step.view() for step in (*found, *detector.finish()) if isinstance(step, Step)]
+
+
+def running_view(waveform: Waveform) -> EventView:
+    """The view of a load that runs alone to the end of a recording."""
+    mains_hz, volts, amps = resample_cycles(waveform)
+    volts, amps = volts[-STEADY_CYCLES:], amps[-STEADY_CYCLES:]
+    steady = Steady(volts.mean(axis=0), amps.mean(axis=0), amps, 0.0, mains_hz, waveform.rate)
+    return steady.view(steady.amps, 0.0)

@@ -1,0 +1,218 @@
+"""A two-sided CUSUM (Page 1954) that finds where a change begins, and a test that finds where it has settled.
+
+The signal is x = P (V₀/V)²: heaters follow V², so this cancels their flicker. With y the mean of the last six
+cycles and m the level that y has kept,
+
+    S⁺ = max(0, S⁺ + y - m - k)        S⁻ = max(0, S⁻ - y + m - k)
+
+and a transient begins when either passes h. Both k and h follow the noise. A transient is a step only if the settled
+level differs from the one before by more than the noise explains, so an early trigger costs nothing.
+All windows are multiples of six cycles, which averages out loads that skip every second, third or sixth.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from wattwho.compiled import compiled
+from wattwho.records import Floats
+
+NOTHING, STEP, LULL = range(3)
+
+CUSUM = np.dtype(
+    [
+        ("next", "i8"),  # the number of the next cycle to look at
+        ("began", "i8"),  # the first cycle of this unbroken stretch
+        ("steady_from", "i8"),
+        ("before_to", "i8"),  # the end of the steady cycles before the transient
+        ("start", "i8"),  # the first cycle of the transient, or -1 while steady
+        ("quiet_at", "i8"),  # the last cycle at which both sums were zero
+        ("lull_due", "i8"),
+        ("reference_volts", "f8"),
+        ("level", "f8"),
+        ("rise", "f8"),
+        ("fall", "f8"),
+        ("jitter", "f8"),  # the mean size of y - m
+        ("wander", "f8"),  # the mean size of the difference between two neighbouring 24-cycle means
+        ("found", "i8", 5),  # steady cycles from, to; the start; settled cycles from, to
+        ("noise_w", "f8"),  # of the step that was found
+    ]
+)
+
+BLOCK = 6
+WINDOW = 48
+"""Cycles that must be level for a transient to be over."""
+SMALLEST_STEP_W = 10.0
+LONGEST_TRANSIENT = 450
+LULL_CYCLES = 250
+"""While nothing switches, a steady window is reported this often."""
+_LULL_LAG = 48
+"""A reported window ends this long ago, so that a slow start which has yet to trigger is not in it."""
+_WARM_UP = 3
+_SHORTEST_PLATEAU = 36
+
+
+def begin(cusum: Any, cycle: int) -> None:
+    """Start on a new unbroken stretch of cycles."""
+    cusum["next"] = cusum["began"] = cusum["steady_from"] = cusum["quiet_at"] = cycle
+    cusum["start"], cusum["lull_due"] = -1, cycle + WINDOW + _LULL_LAG
+    cusum["rise"], cusum["fall"], cusum["jitter"], cusum["wander"] = 0.0, 0.0, 2.0, 1.0
+
+
+@compiled
+def scan(cycles: Any, first: int, sums: Floats, cusums: Any, ending: bool) -> int:
+    """Read on to the next STEP or LULL, and leave its cycles in `found`. `cycles[0]` is number `first`.
+
+    `sums` is a ring of running totals of x. With `ending`, a transient that the cycles stop in is judged as it stands.
+    """
+    cusum = cusums[0]
+    while cusum.next < first + len(cycles):
+        cycle = cycles[cusum.next - first]
+        if cusum.reference_volts == 0:
+            cusum.reference_volts = cycle.volts_rms
+        total = sums[cusum.next % len(sums)] + cycle.power_w * (cusum.reference_volts / cycle.volts_rms) ** 2
+        cusum.next += 1
+        sums[cusum.next % len(sums)] = total
+        if cusum.start < 0:
+            if _watch(cusum, sums):
+                return LULL
+        elif _follow_transient(cusum, sums):
+            return STEP
+    if ending and cusum.start >= 0:
+        tail = (cusum.next - cusum.start) // 2
+        tail = min(tail - tail % BLOCK, WINDOW // 2) if tail >= BLOCK else tail
+        if tail > 0 and _conclude(
+            cusum, sums, cusum.next - tail, cusum.next, _spread(sums, cusum.next - tail, tail, 1)
+        ):
+            return STEP
+    return NOTHING
+
+
+@compiled
+def _mean(sums: Floats, start: int, end: int) -> float:
+    return (sums[end % len(sums)] - sums[start % len(sums)]) / (end - start)  # type: ignore[no-any-return]
+
+
+@compiled
+def _spread(sums: Floats, start: int, count: int, size: int) -> float:
+    """The standard error of the mean of `count` blocks of `size` cycles."""
+    mean, squares = _mean(sums, start, start + count * size), 0.0
+    for block in range(count):
+        squares += (_mean(sums, start + block * size, start + (block + 1) * size) - mean) ** 2
+    return math.sqrt(squares / max(count - 1, 1) / count)
+
+
+@compiled
+def _watch(cusum: Any, sums: Floats) -> bool:
+    """One steady cycle. True when a lull is due."""
+    now, age = cusum.next, cusum.next - cusum.steady_from
+    if now - cusum.began <= _WARM_UP:
+        cusum.level, cusum.quiet_at = _mean(sums, cusum.began, now), now
+        return False
+    deviation = _mean(sums, max(now - BLOCK, cusum.steady_from), now) - cusum.level
+    slack = max(4.0, 1.5 * cusum.wander, 0.7 * cusum.jitter)
+    cusum.rise = max(0.0, cusum.rise + deviation - slack)
+    cusum.fall = max(0.0, cusum.fall - deviation - slack)
+    if cusum.rise == cusum.fall == 0:
+        cusum.quiet_at = now
+    if max(cusum.rise, cusum.fall) > max(50.0, 12 * cusum.wander, 8 * cusum.jitter):
+        _begin_transient(cusum, sums, max(cusum.quiet_at - 2, now - 36, min(cusum.steady_from + _WARM_UP, now - 1)))
+        return False
+
+    cusum.level += deviation / min(age + 1, 150)
+    cusum.jitter += (min(abs(deviation), 3 * cusum.jitter + 1) - cusum.jitter) / 200
+    if age >= WINDOW:
+        difference = _mean(sums, now - WINDOW // 2, now) - _mean(sums, now - WINDOW, now - WINDOW // 2)
+        cusum.wander += (min(abs(difference), 3 * cusum.wander + 1) - cusum.wander) / 300
+    if now < cusum.lull_due or age < WINDOW + _LULL_LAG or now - cusum.quiet_at > _LULL_LAG // 2:
+        return False
+    cusum.lull_due = now + LULL_CYCLES
+    cusum.found[3], cusum.found[4] = now - _LULL_LAG - WINDOW // 2, now - _LULL_LAG
+    return True
+
+
+@compiled
+def _begin_transient(cusum: Any, sums: Floats, earliest: int) -> None:
+    """It starts at the first cycle since `earliest` that shows a good part of the largest deviation."""
+    largest = 0.0
+    for cycle in range(earliest, cusum.next):
+        largest = max(largest, abs(_mean(sums, cycle, cycle + 1) - cusum.level))
+    start = earliest
+    while abs(_mean(sums, start, start + 1) - cusum.level) < 0.3 * largest:
+        start += 1
+    abrupt = cusum.next - start <= 3
+    cusum.start = start
+    cusum.before_to = max((start if abrupt else earliest) - 2, min(cusum.steady_from + _WARM_UP - 1, start))
+
+
+@compiled
+def _follow_transient(cusum: Any, sums: Floats) -> bool:
+    """One cycle of a transient. True when it has ended in a step."""
+    now, length = cusum.next, cusum.next - cusum.start
+    if length >= _SHORTEST_PLATEAU and _leaves_plateau(cusum, sums):
+        plateau = now - 4 * BLOCK
+        is_step = _conclude(cusum, sums, plateau, now - BLOCK, _spread(sums, plateau, 3, BLOCK))
+        _begin_transient(cusum, sums, now - BLOCK)
+        cusum.before_to = now - BLOCK
+        return is_step
+    if length <= WINDOW or length % 2:
+        return False
+    if length > LONGEST_TRANSIENT:
+        return _conclude(cusum, sums, now - WINDOW, now, _spread(sums, now - 4 * WINDOW, 8, WINDOW // 2) * 8**0.5)
+
+    # Second differences of block means measure noise and are blind to a ramp; leaving out the three largest makes
+    # them blind to one edge too.
+    total, first, second, third, mean, furthest = 0.0, 0.0, 0.0, 0.0, _mean(sums, now - WINDOW, now), 0.0
+    for at in range(now - WINDOW, now, BLOCK):
+        furthest = max(furthest, abs(_mean(sums, at, at + BLOCK) - mean))
+        if at + 3 * BLOCK <= now:
+            bend = 3 * abs(_mean(sums, at, at + 3 * BLOCK) - _mean(sums, at + BLOCK, at + 2 * BLOCK))
+            total += bend
+            first, second, third = max(first, bend), max(second, min(first, bend)), max(third, min(second, bend))
+    block_noise = 0.15 * (total - first - second - third)
+    slope = abs(_mean(sums, now - WINDOW // 2, now) - _mean(sums, now - WINDOW, now - WINDOW // 2))
+    patience = 1 + (length / 300) ** 2
+    allowed = patience * max(2.0 + 0.008 * abs(mean - cusum.level), 2.5 * cusum.wander, block_noise)
+    if slope > allowed or furthest > max(1.5 * allowed, 3 * cusum.jitter, 4 * block_noise):
+        return False
+    return _conclude(cusum, sums, now - WINDOW, now, _spread(sums, now - WINDOW, 4, 2 * BLOCK))
+
+
+@compiled
+def _leaves_plateau(cusum: Any, sums: Floats) -> bool:
+    """Whether a second switching has just cut into a transient that was all but level."""
+    now = cusum.next
+    plateau = _mean(sums, now - 4 * BLOCK, now - BLOCK)
+    height, jump = abs(plateau - cusum.level), abs(_mean(sums, now - BLOCK, now) - plateau)
+    tilt = 2 * _spread(sums, now - 4 * BLOCK, 3, BLOCK)
+    return bool(height > max(20.0, 5 * cusum.wander) and jump > max(0.2 * height, 15.0, 8 * cusum.jitter, 10 * tilt))
+
+
+@compiled
+def _conclude(cusum: Any, sums: Floats, settled: int, end: int, error_after: float) -> bool:
+    """End the transient, and say whether the level has really moved."""
+    count = min(cusum.before_to - cusum.steady_from, WINDOW)
+    count -= count % BLOCK if count > BLOCK else 0
+    before_from = cusum.before_to - count
+    if count >= 4 * BLOCK:
+        noise = cusum.wander
+    else:
+        noise = max(cusum.wander, 1.5 * _spread(sums, end - min(end - settled, 12), min(end - settled, 12), 1))
+        noise = max(noise, _spread(sums, before_from, count, 1)) if count < BLOCK else noise
+    level = _mean(sums, settled, end)
+    change = abs(level - _mean(sums, before_from, cusum.before_to))
+    cusum.noise_w = math.hypot(noise, error_after)
+    is_step = change > max(SMALLEST_STEP_W, 3 * cusum.noise_w)
+
+    found = cusum.found
+    found[0], found[1], found[2], found[3], found[4] = before_from, cusum.before_to, cusum.start, settled, end
+    if is_step:
+        cusum.wander = max(error_after, min(cusum.wander, 3 * error_after + 1))
+    else:
+        cusum.wander = max(cusum.wander, min(error_after, 2 * cusum.wander + 1))
+    blocks = max((end - settled) // BLOCK, 1)
+    cusum.jitter = max(1.0, 0.8 * blocks**0.5 * _spread(sums, end - blocks * BLOCK, blocks, BLOCK))
+    cusum.level, cusum.steady_from, cusum.quiet_at, cusum.start = level, settled, cusum.next, -1
+    cusum.rise = cusum.fall = 0.0
+    return bool(is_step)

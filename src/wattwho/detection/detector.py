@@ -1,0 +1,151 @@
+"""One phase's detector: samples in; steps, lulls and changes in the signal's condition out."""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from wattwho.detection import cusum
+from wattwho.detection.readings import Lull, Mark, Reading, Steady, Step
+from wattwho.mains.front_end import KEPT_S, Condition, FrontEnd
+from wattwho.records import CYCLE_POINTS, Floats
+from wattwho.view import LEAD_S, ONSET_CYCLES
+
+LONG_BREAK_S = 2.0
+"""After this much missing signal, what runs must be worked out afresh."""
+LARGEST_CONTEXT_S = 5.0
+_NO_CYCLES = np.empty((0, CYCLE_POINTS), np.float32)
+
+
+class Detector:
+    def __init__(self, front: FrontEnd, context_s: float = 0.0) -> None:
+        self.front = front
+        self._context_s = min(context_s, LARGEST_CONTEXT_S)
+        self._cusums = np.zeros(1, cusum.CUSUM)
+        self._cusum = self._cusums[0]
+        self._sums = np.zeros(1024)
+        self._waiting: deque[tuple[int, list[int], float, int]] = deque()
+        self._missing_s = 0.0
+        self._begin()
+
+    def advance(self, until: int) -> list[Reading | Condition]:
+        """All that the samples before number `until` decide, in order."""
+        front = self.front
+        found: list[Reading | Condition] = []
+        while True:
+            was_locked, from_s = front.loop["locked"], front.reached_s
+            conditions = front.advance(until)
+            if was_locked:
+                found += self._scan(ending=False)
+                self._missing_s *= math.exp((from_s - front.reached_s) / KEPT_S)
+            elif front.cycles.end > self._cusum["began"]:
+                self._missing_s += front.reached_s - from_s
+                if self._missing_s > LONG_BREAK_S:
+                    found += self.finish()
+            if conditions is None:
+                return found
+            found += conditions
+
+    def finish(self) -> list[Reading]:
+        """End the stretch of signal: judge what is pending, and take a last look."""
+        found = self._scan(ending=True)
+        end, loop = self.front.cycles.end, self.front.loop
+        start = max(int(self._cusum["steady_from"]), end - cusum.WINDOW // 2)
+        if end > start:
+            found += self._first_look(start, end)
+            mark = Mark(float(loop["position"]) / self.front.rate, float(loop["energy_ws"]), float(loop["metered_s"]))
+            found.append(Lull(self._steady(start, end), mark, self.front.reached_s, "last"))
+        self._begin()
+        return found
+
+    def _begin(self) -> None:
+        cusum.begin(self._cusum, self.front.cycles.end)
+        self._first_mark: Mark | None = None
+        self._has_looked = False
+        self._missing_s = 0.0
+
+    def _scan(self, ending: bool) -> list[Reading]:
+        history, state = self.front.cycles, self._cusum
+        if self._first_mark is None and history.end > state["began"]:
+            self._first_mark = self._mark(int(state["began"]))
+        while kind := cusum.scan(history[0 : history.end], history.first, self._sums, self._cusums, ending):
+            cycles, due = state["found"].tolist(), int(state["next"])
+            if kind == cusum.STEP:
+                due = max(due, cycles[2] + self._context_cycles(cycles[2]))
+            self._waiting.append((kind, cycles, float(state["noise_w"]), max([due, *(w[3] for w in self._waiting)])))
+
+        found: list[Reading] = []
+        while self._waiting and (ending or self._waiting[0][3] <= history.end):
+            kind, cycles, noise_w, due = self._waiting.popleft()
+            decided_s = self.front.reached_s if due > history.end else self._end_s(due)
+            if kind == cusum.STEP:
+                found += self._first_look(cycles[0], cycles[1], decided_s)
+                found.append(self._step(cycles, noise_w, decided_s))
+            else:
+                found += self._first_look(cycles[3], cycles[4], decided_s)
+                found.append(Lull(self._steady(cycles[3], cycles[4]), self._mark(cycles[4]), decided_s))
+        return found
+
+    def _first_look(self, start: int, end: int, decided_s: float | None = None) -> list[Lull]:
+        if self._has_looked or self._first_mark is None:
+            return []
+        self._has_looked = True
+        return [Lull(self._steady(start, end), self._first_mark, decided_s or self.front.reached_s, "first")]
+
+    def _step(self, cycles: list[int], noise_w: float, decided_s: float) -> Step:
+        before_from, before_to, start, settled, end = cycles
+        front, history, began = self.front, self.front.cycles, int(self._cusum["began"])
+        after = self._steady(settled, end)
+        lead = max(start - round(LEAD_S * after.mains_hz), began)
+        trace = history[lead:end]
+        onset = front.amps_of(history[start : min(start + ONSET_CYCLES, end)])
+        reach = min(self._context_cycles(start), start - began, history.end - start)
+        return Step(
+            before=self._steady(before_from, before_to),
+            after=after,
+            start=self._mark(start),
+            settled=self._mark(settled),
+            decided_s=decided_s,
+            noise_w=noise_w,
+            onset_amps=onset[np.minimum(np.arange(ONSET_CYCLES), len(onset) - 1)],
+            trace_w=trace["power_w"].astype(np.float32),
+            trace_var=trace["reactive_var"].astype(np.float32),
+            trace_amps=trace["amps_rms"].astype(np.float32),
+            trace_volts=trace["volts_rms"].astype(np.float32),
+            start_cycle=start - lead,
+            settled_cycle=settled - lead,
+            context_amps=front.amps_of(history[start - reach : start + reach]) if reach else _NO_CYCLES,
+        )
+
+    def _steady(self, start: int, end: int) -> Steady:
+        front, cycles = self.front, self.front.cycles[start:end]
+        amps = front.amps_of(cycles)
+        return Steady(
+            volts=_mean_cycle(front.volts_of(cycles)),
+            amps=_mean_cycle(amps),
+            cycles_amps=amps,
+            clipped=float(np.count_nonzero(cycles["clipped"])) / len(cycles),
+            mains_hz=front.rate / float(cycles[-1]["period"]),
+            rate_hz=front.sensor_rate,
+        )
+
+    def _cycle(self, number: int) -> Any:
+        return self.front.cycles[number : number + 1][0]
+
+    def _mark(self, number: int) -> Mark:
+        zero, *_, energy_ws, metered_s = self._cycle(number).item()
+        return Mark(zero / self.front.rate, energy_ws, metered_s)
+
+    def _end_s(self, number: int) -> float:
+        zero, period, *_ = self._cycle(number - 1).item()
+        return float(zero + period) / self.front.rate
+
+    def _context_cycles(self, at: int) -> int:
+        return round(self._context_s * self.front.rate / self._cycle(at)["period"]) if self._context_s else 0
+
+
+def _mean_cycle(cycles: Floats) -> Floats:
+    mean: Floats = np.add.reduce(cycles)
+    mean /= len(cycles)
+    return mean

@@ -1,0 +1,147 @@
+"""What the detector hands on: steady windows, and the steps between them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from wattwho.records import Floats
+from wattwho.view import ONSET_CYCLES, STEADY_CYCLES, EventView
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A moment, with the meter's totals up to it."""
+
+    time_s: float
+    energy_ws: float
+    metered_s: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Steady:
+    """A window in which nothing switched."""
+
+    volts: Floats
+    """The mean cycle."""
+    amps: Floats
+    cycles_amps: Floats
+    clipped: float
+    """The share of its cycles that the sensor clipped."""
+    mains_hz: float
+    rate_hz: float
+
+    @property
+    def power_w(self) -> float:
+        return float(self.volts @ self.amps) / len(self.amps)
+
+    @property
+    def volts_rms(self) -> float:
+        return (float(self.volts @ self.volts) / len(self.volts)) ** 0.5
+
+    def amps_under(self, volts: Floats) -> Floats:
+        """The current that these loads would draw from another voltage, if they follow it as heaters do."""
+        ratio = float(volts @ self.volts) / float(self.volts @ self.volts)
+        conductance = float(self.amps @ self.volts) / float(self.volts @ self.volts)
+        return ratio * self.amps + conductance * (volts - ratio * self.volts)
+
+    def reversed(self) -> Self:
+        return replace(self, amps=-self.amps, cycles_amps=-self.cycles_amps)
+
+    def view(self, amps: Floats, time_s: float) -> EventView:
+        """A load within this window that draws `amps`, and whose start was not seen."""
+        cycles = self.cycles_amps[-STEADY_CYCLES:]
+        flat = np.ones(STEADY_CYCLES, np.float32)
+        quadrature = np.roll(self.volts, len(self.volts) // 4)
+        return EventView(
+            direction="running",
+            start_s=time_s,
+            settled_s=time_s,
+            mains_hz=self.mains_hz,
+            rate_hz=self.rate_hz,
+            volts=self.volts,
+            amps=amps,
+            background_amps=np.tile(self.amps - amps, (len(cycles), 1)),
+            mixed_amps=cycles,
+            onset_amps=np.tile(amps, (ONSET_CYCLES, 1)),
+            trace_w=flat * np.mean(self.volts * amps),
+            trace_var=flat * np.mean(quadrature * amps),
+            trace_amps=flat * self.amps.std(),
+            start_cycle=0,
+            settled_cycle=0,
+            context_amps=cycles[:0],
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Lull:
+    """A look at the line while nothing is switching."""
+
+    steady: Steady
+    mark: Mark
+    decided_s: float
+    place: Literal["first", "middle", "last"] = "middle"
+    """Where it lies in an unbroken stretch of signal."""
+
+    def reversed(self) -> Self:
+        return replace(self, steady=self.steady.reversed())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    """The line moved from one steady level to another."""
+
+    before: Steady
+    after: Steady
+    start: Mark
+    settled: Mark
+    decided_s: float
+    noise_w: float
+    onset_amps: Floats
+    trace_w: Floats
+    """As measured, like the next two; a view makes them relative."""
+    trace_var: Floats
+    trace_amps: Floats
+    trace_volts: Floats
+    start_cycle: int
+    settled_cycle: int
+    context_amps: Floats
+
+    def reversed(self) -> Self:
+        return replace(
+            self,
+            before=self.before.reversed(),
+            after=self.after.reversed(),
+            onset_amps=-self.onset_amps,
+            trace_w=-self.trace_w,
+            trace_var=-self.trace_var,
+            context_amps=-self.context_amps,
+        )
+
+    def view(self) -> EventView:
+        before, after = self.before, self.after
+        rising = after.power_w / after.volts_rms**2 > before.power_w / before.volts_rms**2
+        background, mixed = (before, after) if rising else (after, before)
+        following = (self.trace_volts / before.volts_rms) ** 2
+        reactive = float(np.roll(before.volts, len(before.volts) // 4) @ before.amps) / len(before.amps)
+        return EventView(
+            direction="on" if rising else "off",
+            start_s=self.start.time_s,
+            settled_s=self.settled.time_s,
+            mains_hz=after.mains_hz,
+            rate_hz=after.rate_hz,
+            volts=mixed.volts,
+            amps=mixed.amps - background.amps_under(mixed.volts),
+            background_amps=background.cycles_amps[-STEADY_CYCLES:],
+            mixed_amps=mixed.cycles_amps[-STEADY_CYCLES:],
+            onset_amps=self.onset_amps - before.amps,
+            trace_w=self.trace_w - before.power_w * following,
+            trace_var=self.trace_var - reactive * following,
+            trace_amps=self.trace_amps,
+            start_cycle=self.start_cycle,
+            settled_cycle=self.settled_cycle,
+            context_amps=self.context_amps,
+        )
+
+
+Reading = Lull | Step

@@ -1,0 +1,1 @@
+"""From samples to cycles: synchronisation, power, harmonics and signal quality."""

@@ -1,0 +1,161 @@
+"""One phase's front end: it keeps the recent samples, holds the lock on the mains, and lists the cycles."""
+
+import cmath
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wattwho.errors import InputError
+from wattwho.mains.history import History
+from wattwho.mains.measure import HIGHEST_HZ, LOWEST_HZ, LOWEST_VOLTS, Sinusoid, fit_sinusoid
+from wattwho.mains.resampling import average_down, resample
+from wattwho.mains.sync import CLIPPING_HOLD_CYCLES, CYCLE, LOOP, MARGIN, follow_cycles
+from wattwho.records import MAX_RATE_HZ, MIN_RATE_HZ, Floats, QualityKind
+
+KEPT_S = 20.0
+"""How far back the samples reach."""
+LARGEST_APPEND_S = 20.0
+_WORKING_RATE_HZ = 12_800
+"""A sensor at least twice this fast is averaged down: no feature looks that high."""
+_SEARCH_S = 0.06
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """From `time_s` the signal has this fault, or no longer has it."""
+
+    kind: QualityKind
+    present: bool
+    time_s: float
+
+
+class FrontEnd:
+    def __init__(self, rate: float, phase_error_deg: float = 0.0) -> None:
+        if not MIN_RATE_HZ <= rate <= MAX_RATE_HZ:
+            raise InputError(
+                f"The sample rate is {rate:,.6g} Hz, and analysis takes {MIN_RATE_HZ:,} to {MAX_RATE_HZ:,} Hz. "
+                "Check --rate, or record again within that range."
+            )
+        self.sensor_rate = rate
+        self.factor = max(1, int(rate // _WORKING_RATE_HZ))
+        self.rate = rate / self.factor
+        kept, room = round(KEPT_S * self.rate), math.ceil(LARGEST_APPEND_S * self.rate) + 1
+        self._volts, self._amps = History(kept, room, np.float32), History(kept, room, np.float32)
+        self._unaveraged = np.empty((2, 0), np.float32)
+        self.cycles = History(round(KEPT_S * HIGHEST_HZ), round((LARGEST_APPEND_S + 2) * HIGHEST_HZ), CYCLE)
+        self._loops = np.zeros(1, LOOP)
+        self.loop = self._loops[0]
+        self.loop["rate"], self.loop["phase_error"] = self.rate, math.radians(phase_error_deg)
+        self._tables = np.zeros((2, int(1.1 * self.rate / LOWEST_HZ) + 4), np.float32)
+        self._delay_turns = phase_error_deg / 360
+        self._searched = 0
+        self._faults: dict[QualityKind, bool] = dict.fromkeys(("gap", "outage", "sag", "clipping"), False)
+
+    @property
+    def mains_hz(self) -> float | None:
+        return self.rate / float(self.loop["period"]) if self.cycles.end else None
+
+    @property
+    def reached_s(self) -> float:
+        """How far the samples have been looked at."""
+        return float(self.loop["position"] if self.loop["locked"] else self._searched) / self.rate
+
+    def append(self, volts: Floats, amps: Floats) -> None:
+        """Take up to LARGEST_APPEND_S of samples."""
+        if self.factor == 1:
+            self._volts.append(volts)
+            self._amps.append(amps)
+            return
+        if self._unaveraged.size:
+            volts, amps = np.concatenate([self._unaveraged, [volts, amps]], axis=1)
+        count = len(volts) // self.factor
+        for history, samples in ((self._volts, volts), (self._amps, amps)):
+            average_down(np.ascontiguousarray(samples), self.factor, history.room(count))
+            history.end += count
+        self._unaveraged = np.array([volts[count * self.factor :], amps[count * self.factor :]])
+
+    def jump(self, to_s: float) -> None:
+        """Carry on from a later time. The lock must have been lost already."""
+        self._searched = round(to_s * self.rate)
+        self._volts.restart(self._searched)
+        self._amps.restart(self._searched)
+        self._unaveraged = self._unaveraged[:, :0]
+
+    def advance(self, until: int) -> list[Condition] | None:
+        """Work towards sample number `until`, stopping after each change in the signal's condition.
+
+        None means that it has got there.
+        """
+        until = min(until, self._volts.end)
+        return self._follow(until) if self.loop["locked"] else self._search(until)
+
+    def volts_of(self, cycles: Any) -> Floats:
+        return resample(self._volts[0 : self._volts.end], self._volts.first, cycles)
+
+    def amps_of(self, cycles: Any) -> Floats:
+        return resample(self._amps[0 : self._amps.end], self._amps.first, cycles, self._delay_turns)
+
+    def _follow(self, until: int) -> list[Condition] | None:
+        loop, volts = self.loop, self._volts
+        room = self.cycles.room(int((until - loop["position"]) / self.rate * HIGHEST_HZ * 1.02) + 2)
+        self.cycles.end += follow_cycles(
+            volts[0:until], self._amps[0:until], volts.first, self._loops, self._tables, room
+        )
+        if not loop["locked"]:
+            self._searched = int(loop["position"])
+            return []
+        sagging, clipping = bool(loop["sag_cycles"]), bool(loop["clipping_hold"])
+        if sagging == self._faults["sag"] and clipping == self._faults["clipping"]:
+            return None
+        time_s, cycle_s = self.reached_s, float(loop["period"]) / self.rate
+        clipping_s = time_s - cycle_s * (1 if clipping else CLIPPING_HOLD_CYCLES)
+        return self._set("sag", sagging, time_s - cycle_s) + self._set("clipping", clipping, clipping_s)
+
+    def _search(self, until: int) -> list[Condition] | None:
+        start, width = self._searched, round(_SEARCH_S * self.rate)
+        if start + width > until:
+            return None
+        volts = self._volts[start : start + width]
+        missing = np.flatnonzero(~(np.abs(volts) + np.abs(self._amps[start : start + width]) < 1e6))
+        if len(missing):
+            self._searched = start + int(missing[-1]) + 1
+            return self._interrupt("gap", (start + missing[0]) / self.rate)
+        tone = self._find_mains(volts)
+        if tone is None:
+            self._searched = start + width // 3
+            if volts[width // 3 : 2 * width // 3].std() > LOWEST_VOLTS and self._has_just_lost(start):
+                return []  # the phase jumped, or the outage begins further on
+            return self._interrupt("outage", start / self.rate)
+        self._lock(tone, start)
+        return self._set("gap", False, start / self.rate) + self._set("outage", False, start / self.rate)
+
+    def _has_just_lost(self, sample: int) -> bool:
+        return self.cycles.end > 0 and sample - self.loop["position"] < 2 * _SEARCH_S * self.rate
+
+    def _find_mains(self, volts: Floats) -> Sinusoid | None:
+        third = len(volts) // 3
+        spreads = volts[: 3 * third].reshape(3, third).std(axis=1)
+        if spreads.min() < max(0.8 * LOWEST_VOLTS, 0.75 * spreads.max()):
+            return None
+        tone = fit_sinusoid(volts, self.rate, near_hz=55.0)
+        return tone if tone.is_mains else None
+
+    def _lock(self, tone: Sinusoid, start: int) -> None:
+        loop, period = self.loop, self.rate / tone.hz
+        zero = (-cmath.phase(tone.phasor) / math.tau % 1) * period
+        loop["position"] = start + zero + (period if zero < MARGIN - 2 else 0)
+        loop["period"], loop["lateness"], loop["locked"] = period, 0.0, 1
+        loop["usual_volts"] = loop["usual_volts"] or abs(tone.phasor)
+        self._searched = start + math.ceil(period)
+
+    def _interrupt(self, kind: QualityKind, time_s: float) -> list[Condition]:
+        self.loop["sag_cycles"] = self.loop["clipping_hold"] = 0
+        return [change for each in self._faults for change in self._set(each, each == kind, time_s)]
+
+    def _set(self, kind: QualityKind, present: bool, time_s: float) -> list[Condition]:
+        if self._faults[kind] == present:
+            return []
+        self._faults[kind] = present
+        return [Condition(kind, present, float(time_s))]

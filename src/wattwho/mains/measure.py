@@ -1,0 +1,105 @@
+"""Finding the mains in a stretch of samples, which may be as short as two cycles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattwho.records import Floats, Waveform
+
+LOWEST_HZ, HIGHEST_HZ = 45.0, 65.0
+LOWEST_VOLTS = 30.0
+"""Below this RMS a line counts as dead."""
+LEAST_PURITY = 0.85
+"""The share of a live voltage's power that lies in its fundamental."""
+_FITTED_SAMPLES = 4096
+
+
+@dataclass(frozen=True)
+class Sinusoid:
+    """√2 |phasor| sin(2π hz t + ∠phasor), with t = 0 at the first sample."""
+
+    hz: float
+    phasor: complex
+    purity: float
+
+    @property
+    def is_mains(self) -> bool:
+        return LOWEST_HZ <= self.hz <= HIGHEST_HZ and abs(self.phasor) >= LOWEST_VOLTS and self.purity >= LEAST_PURITY
+
+
+@dataclass(frozen=True)
+class Measurement:
+    mains_hz: float
+    volts_rms: float
+    amps_rms: float
+    power_w: float
+    reactive_var: float
+    volts_dc: float
+    amps_dc: float
+
+
+def fit_sinusoid(samples: Floats, rate: float, near_hz: float, refinements: int = 4) -> Sinusoid:
+    """The least-squares sinusoid, by Gauss-Newton steps on its frequency (the four-parameter fit of IEEE 1057)."""
+    stride = max(1, min(len(samples) // _FITTED_SAMPLES, int(rate / near_hz / 32)))
+    values = samples[::stride].astype(np.float64)
+    turns = 2 * np.pi * stride / rate * np.arange(len(values))
+    hz, sine, cosine = near_hz, 0.0, 0.0
+    for _ in range(refinements + 1):
+        sines, cosines = np.sin(hz * turns), np.cos(hz * turns)
+        basis = np.array([sines, cosines, np.ones_like(turns), turns * (sine * cosines - cosine * sines)])
+        sine, cosine, _offset, step_hz = np.linalg.lstsq(basis @ basis.T, basis @ values, rcond=1e-14)[0]
+        hz += step_hz
+    residue = values - sine * sines - cosine * cosines
+    purity = 1 - residue.var() / values.var() if values.var() > 0 else 0.0
+    return Sinusoid(float(hz), complex(sine, cosine) / 2**0.5, float(purity))
+
+
+def strongest_sinusoid(samples: Floats, rate: float) -> Sinusoid:
+    """The strongest tone in the first few dozen cycles of it; missing samples count as the mean."""
+    known = np.isfinite(samples)
+    if known.sum() < 4:
+        return Sinusoid(0.0, 0j, 0.0)
+    centred = np.where(known, samples - samples[known].mean(dtype=np.float64), 0.0)
+    padded = max(1 << (len(centred) - 1).bit_length(), min(8 * len(centred), 1 << 18))
+    near_hz = (1 + int(np.abs(np.fft.rfft(centred, padded))[1:].argmax())) * rate / padded
+    return fit_sinusoid(centred[: round(25 * rate / near_hz)], rate, near_hz)
+
+
+def dominant_tone(samples: Floats, rate: float) -> tuple[float, float]:
+    """The frequency of the strongest tone, and its share of the power."""
+    tone = strongest_sinusoid(samples, rate)
+    return tone.hz, tone.purity
+
+
+def measure(waveform: Waveform) -> list[Measurement | None]:
+    """Each phase's figures over its whole cycles, with DC removed; None for a phase with no mains."""
+    channels = zip(np.atleast_2d(waveform.volts), np.atleast_2d(waveform.amps), strict=True)
+    return [_measure_phase(volts, amps, waveform.rate) for volts, amps in channels]
+
+
+def _measure_phase(volts: Floats, amps: Floats, rate: float) -> Measurement | None:
+    tone = strongest_sinusoid(volts, rate)
+    if not tone.is_mains:
+        return None
+    period = rate / tone.hz
+    whole = round(int(len(volts) / period + 0.02) * period)
+    known = np.flatnonzero(np.isfinite(volts[:whole] + amps[:whole]))
+    if len(known) < 0.9 * period:
+        return None
+    volts, amps = volts[known].astype(np.float64), amps[known].astype(np.float64)
+    volts_dc, amps_dc = float(volts.mean()), float(amps.mean())
+    volts, amps = volts - volts_dc, amps - amps_dc
+
+    # Phasors are taken a few cycles at a time, so that a drifting frequency cannot cancel them.
+    blocks = np.arange(0, len(known), round(10 * period))
+    turning = np.exp(-2j * np.pi / period * known)
+    products = np.add.reduceat(volts * turning, blocks) * np.add.reduceat(amps * turning, blocks).conj()
+    return Measurement(
+        mains_hz=tone.hz,
+        volts_rms=float(volts.std()),
+        amps_rms=float(amps.std()),
+        power_w=float(volts @ amps) / len(known),
+        reactive_var=float(2 * (products.imag / np.diff(blocks, append=len(known))).sum()) / len(known),
+        volts_dc=volts_dc,
+        amps_dc=amps_dc,
+    )
