@@ -4,9 +4,9 @@ Each takes one cycle of voltage in SUBSTEPS steps a point, closes its switch at 
 `amps` with each cycle of input current.
 """
 
-import numba
 import numpy as np
 
+from wattwho.compiled import compiled
 from wattwho.records import CYCLE_POINTS, Floats
 from wattwho.simulation.grid import SUBSTEPS
 
@@ -19,7 +19,7 @@ def blank(cycles: int) -> Floats:
     return np.zeros((cycles, CYCLE_POINTS))
 
 
-@numba.njit(cache=True)
+@compiled
 def rectifier(
     amps: Floats,
     volts: Floats,
@@ -43,7 +43,7 @@ def rectifier(
         amps[cycle, point // SUBSTEPS] += sign * current / SUBSTEPS
 
 
-@numba.njit(cache=True)
+@compiled
 def series_motor(
     amps: Floats,
     volts: Floats,
@@ -66,7 +66,7 @@ def series_motor(
         amps[cycle, point // SUBSTEPS] += current / SUBSTEPS
 
 
-@numba.njit(cache=True)
+@compiled
 def filament(amps: Floats, volts: Floats, closes_at: int, heat_capacity: float, cold: float) -> None:
     """Tungsten, whose resistance follows its temperature, from `cold` of its working value. It cools by radiation."""
     temperature = cold
@@ -76,7 +76,7 @@ def filament(amps: Floats, volts: Floats, closes_at: int, heat_capacity: float, 
         amps[step // _STEPS, step % _STEPS // SUBSTEPS] += current / SUBSTEPS
 
 
-@numba.njit(cache=True)
+@compiled
 def magnetron(
     amps: Floats,
     volts: Floats,

@@ -10,7 +10,7 @@ import numpy as np
 from wattwho.records import Waveform
 from wattwho.simulation.appliances import MAKERS, Maker
 from wattwho.simulation.appliances.chargers import CHARGERS, CHEMISTRIES, charger, random_charge
-from wattwho.simulation.appliances.supplies import computer, electronics
+from wattwho.simulation.appliances.supplies import computer, electronics, ramp, rectifier
 from wattwho.simulation.chance import Rng, pick, spread
 from wattwho.simulation.grid import Grid, random_grid
 from wattwho.simulation.loads import Load, staged
@@ -20,7 +20,7 @@ from wattwho.simulation.sensor import Sensor
 _HOUR_S = 3600.0
 _DAY_S = 24 * _HOUR_S
 _APART_S = 3.0
-_FIRST_S = 8.0
+FIRST_S = 8.0
 
 
 def two_speed_fan(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
@@ -76,13 +76,16 @@ HARD_CASES = {
 """Look-alikes of a charger, and appliances with several states."""
 
 
+def standby(rng: Rng, grid: Grid) -> Load:
+    """The router, the clocks and all that never sleeps."""
+    return rectifier(rng, grid, "small").drawing("electronics", grid, rng.uniform(8, 30), *ramp(0, 0.02))
+
+
 def _setting(seed: int, rate: float, mains_hz: float, volts: float | None) -> tuple[Rng, Grid, Sensor, list[Load]]:
     rng = np.random.default_rng(seed)
     grid = random_grid(rng, volts or (230.0 if mains_hz < 55 else 120.0), mains_hz)
     sensor = Sensor(rate=rate, gain=rng.normal(1, 0.005), lead_deg=rng.normal(0, 1), noise_amps=0.02)
-    standby = electronics(rng, grid, 1.0, "small").without_start()
-    standby_amps = standby.amps(np.array([1])) * rng.uniform(8, 30)
-    return rng, grid, sensor, [standby.altered(lambda table: np.broadcast_to(standby_amps, table.shape))]
+    return rng, grid, sensor, [standby(rng, grid)]
 
 
 def _furnish(rng: Rng, grid: Grid) -> dict[str, Load]:
@@ -100,7 +103,7 @@ def busy_schedule(
     """
     uses: list[Use] = []
     on_s = from_s
-    while on_s < to_s - 2 * _FIRST_S:
+    while on_s < to_s - 2 * FIRST_S:
         running = [use for use in uses[-len(appliances) * 4 :] if (use.off_s or 0) > on_s - _APART_S]
         name, load = appliances[rng.integers(len(appliances))]
         settled_s = on_s + load.settle_cycles / grid.hz
@@ -118,7 +121,7 @@ def busy_schedule(
 
 def tour_schedule(appliances: Sequence[tuple[str, Load]]) -> list[Use]:
     """Each appliance alone, once, for 15 s in every 20."""
-    return [Use(name, load, _FIRST_S + 20 * n, _FIRST_S + 20 * n + 15) for n, (name, load) in enumerate(appliances)]
+    return [Use(name, load, FIRST_S + 20 * n, FIRST_S + 20 * n + 15) for n, (name, load) in enumerate(appliances)]
 
 
 def simulate_home(
@@ -130,16 +133,16 @@ def simulate_home(
     every_s: float = 15.0,
 ) -> Home:
     """A dozen appliances and an e-bike charger, far busier than a real home. The seed chooses the appliances too."""
-    rng, grid, sensor, standby = _setting(seed, rate, mains_hz, volts)
-    uses = busy_schedule(rng, grid, list(_furnish(rng, grid).items()), _FIRST_S, duration_s, every_s)
-    return Home(uses, duration_s, grid, sensor, always_on=standby, seed=seed)
+    rng, grid, sensor, always_on = _setting(seed, rate, mains_hz, volts)
+    uses = busy_schedule(rng, grid, list(_furnish(rng, grid).items()), FIRST_S, duration_s, every_s)
+    return Home(uses, duration_s, grid, sensor, always_on=always_on, seed=seed)
 
 
 def tour(seed: int = 0, rate: float = 6400.0, mains_hz: float = 50.0, volts: float | None = None) -> Home:
     """The appliances of `simulate_home` with this seed, less its charger, one at a time for teaching."""
-    rng, grid, sensor, standby = _setting(seed, rate, mains_hz, volts)
+    rng, grid, sensor, always_on = _setting(seed, rate, mains_hz, volts)
     uses = tour_schedule([(name, load) for name, load in _furnish(rng, grid).items() if name in HOUSEHOLD])
-    return Home(uses, _FIRST_S + 20 * len(uses), grid, sensor, always_on=standby, seed=seed)
+    return Home(uses, FIRST_S + 20 * len(uses), grid, sensor, always_on=always_on, seed=seed)
 
 
 def household_day(
@@ -154,7 +157,7 @@ def household_day(
 
     Switchings fall where they will, so some coincide.
     """
-    rng, grid, sensor, standby = _setting(seed, rate, mains_hz, volts)
+    rng, grid, sensor, always_on = _setting(seed, rate, mains_hz, volts)
     loads = _furnish(rng, grid) | {name: habit.build(rng, grid) for name, habit in HARD_CASES.items()}
     uses = []
     for name, habit in (HOUSEHOLD | HARD_CASES).items():
@@ -170,7 +173,7 @@ def household_day(
         on_s = day * _DAY_S + rng.uniform(0.01, 0.5) * min(duration_s, _DAY_S)
         off_s = on_s + charge.duration_s + charge.floats * rng.uniform(1, 3) * _HOUR_S
         uses.append(Use(f"e-bike charger {bike + 1}", load, on_s, off_s))
-    return Home(uses, duration_s, grid, sensor, always_on=standby, seed=seed)
+    return Home(uses, duration_s, grid, sensor, always_on=always_on, seed=seed)
 
 
 def _demo_uses(rng: Rng, grid: Grid) -> list[Use]:
@@ -186,14 +189,14 @@ def _demo_uses(rng: Rng, grid: Grid) -> list[Use]:
 
 def demo_home() -> Home:
     """Six minutes in which an e-bike charges for long enough to be confirmed."""
-    rng, grid, sensor, standby = _setting(0, 6400.0, 50.0, None)
-    return Home(_demo_uses(rng, grid), 360.0, grid, sensor, always_on=standby)
+    rng, grid, sensor, always_on = _setting(0, 6400.0, 50.0, None)
+    return Home(_demo_uses(rng, grid), 360.0, grid, sensor, always_on=always_on)
 
 
 def endless_home(chunk_s: float = 0.5) -> Iterator[Waveform]:
     """The demo's six minutes at 6.4 kHz, round and round without a seam, as fast as they are asked for."""
-    rng, grid, sensor, standby = _setting(0, 6400.0, 50.0, None)
+    rng, grid, sensor, always_on = _setting(0, 6400.0, 50.0, None)
     uses = _demo_uses(rng, grid)
     for from_s in itertools.count(0.0, 360.0):
         later = [replace(use, on_s=use.on_s + from_s, off_s=(use.off_s or 0) + from_s) for use in uses]
-        yield from Home(later, from_s + 360.0, grid, sensor, always_on=standby).chunks(chunk_s, from_s)
+        yield from Home(later, from_s + 360.0, grid, sensor, always_on=always_on).chunks(chunk_s, from_s)

@@ -46,6 +46,10 @@ class Load:
             amps[0, : self.closes_at] = 0
         return amps
 
+    def power_w(self, grid: Grid) -> float:
+        """Just after the start."""
+        return float(grid.power_w(self.amps(self.steady_from + np.arange(1, 25))).mean())
+
     def without_start(self) -> Self:
         """The same load cut straight in at its steady running, as if its start had no transient."""
         return replace(self, course=lambda ages: self.course(ages + self.steady_from), settle_cycles=0, steady_from=0)

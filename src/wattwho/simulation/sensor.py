@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numba
 import numpy as np
 
+from wattwho.compiled import compiled
 from wattwho.records import CYCLE_POINTS, Floats
 from wattwho.simulation.chance import Rng, pick, spread
 
@@ -59,7 +59,7 @@ def _sinc_taps(cutoff: float) -> Floats:
     return np.asarray(taps / taps.sum(axis=1, keepdims=True), np.float32)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _add_samples(samples: Floats, points: Floats, at_cycles: Floats, taps: Floats) -> None:
     width = taps.shape[1]
     for sample in range(len(samples)):
@@ -74,9 +74,9 @@ def _add_samples(samples: Floats, points: Floats, at_cycles: Floats, taps: Float
 def random_sensor(rng: Rng, rate: float | None = None) -> Sensor:
     """Anything from a laboratory probe to an uncalibrated clamp on a sound card."""
     return Sensor(
-        rate=rate or pick(rng, {1600.0: 3, 2000.0: 0.5, 3200.0: 0.5, 6400.0: 4, 7680.0: 1, 10000.0: 1}),
+        rate=rate or pick(rng, {1000.0: 0.3, 1600.0: 3, 2000.0: 0.5, 3200.0: 2, 4000.0: 1, 6400.0: 3, 10000.0: 0.5}),
         gain=rng.normal(1, 0.015),
-        lead_deg=rng.normal(0, pick(rng, {1.3: 5, 4.0: 1})),
+        lead_deg=rng.normal(0.3, pick(rng, {1.6: 5, 4.0: 1})),
         droop_deg=pick(rng, {0.0: 3, rng.uniform(0, 5.5): 1}),
         bandwidth=rng.uniform(0.75, 1),
         noise_volts=spread(rng, 0.03, 0.5),

@@ -1,0 +1,183 @@
+"""Scenes that mix real recordings with simulated loads: lessons to train on, and homes to be scored on."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wattwho.records import CHARGER, CYCLE_POINTS, UNKNOWN, Floats
+from wattwho.simulation.appliances import MAKERS, Maker
+from wattwho.simulation.appliances.chargers import charger
+from wattwho.simulation.appliances.parts import closing_point, seconds
+from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W
+from wattwho.simulation.chance import Rng, pick, spread
+from wattwho.simulation.grid import ORDERS, Grid, cycle_of, random_grid
+from wattwho.simulation.homes import FIRST_S, busy_schedule, standby, tour_schedule
+from wattwho.simulation.loads import Load, looped
+from wattwho.simulation.mixer import Home, Use
+from wattwho.simulation.replay import Take
+from wattwho.simulation.sensor import Sensor, random_sensor
+
+SIMULATED = "simulated"
+SCORED_FROM_W = 20.0
+_BACKGROUNDS = {
+    "heater": 3, "motor": 2, "electronics": 4, "compressor": 1, "brushed_motor": 1, "filament_lamp": 1,
+    "microwave": 0.4, "induction_cooker": 0.4, CHARGER: 1,
+}  # fmt: skip
+_GAP_S = 2.1
+"""Just over twice the time within which an event is matched to its label."""
+
+
+def plain_charger(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    """A charger that its waveform betrays: any kind but active PFC."""
+    return charger(rng, grid, power_w, design or pick(rng, {"capacitor": 6, "choke": 3.5, "transformer": 1}))
+
+
+def oddity(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    """None of the types: a random waveform, or the circuit of type `design` at any power.
+
+    Oddities lie thinly everywhere, so a model that has a class for them answers with it where nothing else lies.
+    """
+    power_w = power_w or spread(rng, 15, 6000)
+    if design:
+        return replace(MAKERS[design](rng, grid, power_w), type=UNKNOWN)
+    sizes = spread(rng, 0.03, 0.8) * (np.maximum(ORDERS, 3) / 3) ** -rng.uniform(0.7, 3) * (ORDERS > 1)
+    sizes[::2] *= pick(rng, {0.02: 3, 0.7: 1})
+    phasors = sizes * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS))) / np.sqrt(2)
+    cycle = cycle_of(phasors + grid.harmonics * np.exp(1j * np.radians(np.clip(rng.normal(-10, 30), -75, 70))))
+    time_s = seconds(grid, spread(rng, 0.05, 3))
+    start = (1 + (spread(rng, 0.15, 6) - 1) * (1 - time_s / (time_s[-1] + 0.01)) ** 2) * cycle
+    return looped(UNKNOWN, grid, start, cycle, power_w, closing_point(rng))
+
+
+LESSON_MAKERS: Mapping[str, Maker] = {**MAKERS, CHARGER: plain_charger}
+
+
+def roughened(rng: Rng, grid: Grid, load: Load) -> Load:
+    """With what no circuit model foresees: a little distortion of its own, and the errors of another sensor."""
+    sizes = spread(rng, 0.001, 0.012) * np.minimum(3 / np.maximum(ORDERS, 1), 1) * np.where(ORDERS % 2, 1, 0.3)
+    phasors = sizes * (ORDERS > 1) * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS)))
+    distortion = cycle_of(phasors).astype(np.float32)
+    error_amps = rng.normal(0, spread(rng, 0.0005, 0.012), CYCLE_POINTS).astype(np.float32)
+    mirrored = rng.random() < 0.5  # the plug is turned round
+
+    def change(table: Floats) -> Floats:
+        table = -np.roll(table, CYCLE_POINTS // 2, axis=1) if mirrored and not load.closes_at else table
+        return table + (grid.power_w(table) / grid.volts).astype(np.float32)[:, None] * distortion + error_amps
+
+    return load.altered(change)
+
+
+def _relative(rng: Rng, grid: Grid, take: Take) -> Load:
+    """The recorded appliance as it is, or a bigger or smaller one of its make."""
+    factor = rng.normal(1, 0.04) if rng.random() < 0.5 else spread(rng, 0.6, 1.6)
+    if take.type == "electronics" and take.power_w < PLAIN_UP_TO_W:
+        factor = min(factor, PLAIN_UP_TO_W / take.power_w)
+    return take.load(grid).altered(lambda table: table * factor)
+
+
+def _recorded_grid(rng: Rng, takes: Sequence[Take], volts: float | None, hz: float | None) -> Grid:
+    grid = random_grid(rng, volts, hz)
+    return grid.shaped_like(takes[rng.integers(len(takes))].volts[-1]) if takes else grid
+
+
+def _by_appliance(takes: Sequence[Take]) -> list[list[Take]]:
+    grouped = defaultdict(list)
+    for take in takes:
+        grouped[take.name].append(take)
+    return list(grouped.values())
+
+
+def packed_schedule(grid: Grid, appliances: Sequence[tuple[str, Load]]) -> list[Use]:
+    """One load after another, as close together as their events can be told apart."""
+    uses, on_s = [], 3.0
+    for name, load in appliances:
+        uses.append(Use(name, load, on_s, on_s + load.settle_cycles / grid.hz + _GAP_S))
+        on_s += load.settle_cycles / grid.hz + 2 * _GAP_S
+    return uses
+
+
+def lesson(
+    seed: int | Sequence[int],
+    types: Mapping[str, float],
+    takes: Sequence[Take] = (),
+    *,
+    makers: Mapping[str, Maker] = LESSON_MAKERS,
+    starts: int = 8,
+    replayed: float = 0.5,
+    cut_in: float = 0.4,
+    background: bool = True,
+    sensor: Sensor | None = None,
+    rate: float | None = None,
+    mains_hz: float | None = None,
+) -> Home:
+    """Loads drawn by the weights of `types`, one at a time, on a random grid, background and sensor.
+
+    A type that has both takes and a maker is `replayed` that often. A share `cut_in` of loads lose their start, so
+    that a model learns from the steady waveform too. `unknown` gives oddities. Real and simulated loads pass through
+    the same errors, so that neither can be told by them. A run's appliance is its take's name, or begins `simulated`.
+    """
+    rng = np.random.default_rng(seed)
+    grid = _recorded_grid(rng, takes if rng.random() < 0.5 else (), None, mains_hz)
+    appliances = _by_appliance(takes)
+
+    def draw(kind: str) -> tuple[str, Load]:
+        recorded = [each for each in appliances if each[0].type == kind]
+        if recorded and (kind not in makers or rng.random() < replayed):
+            appliance = recorded[rng.integers(len(recorded))]
+            take = appliance[rng.integers(len(appliance))]
+            name, load = take.name, _relative(rng, grid, take)
+        elif kind == UNKNOWN:
+            like = pick(rng, {None: len(MAKERS), **dict.fromkeys(MAKERS, 1)})
+            name, load = f"{SIMULATED} {like or 'oddity'}", oddity(rng, grid, design=like)
+        else:
+            name, load = f"{SIMULATED} {kind}", makers.get(kind, MAKERS[kind])(rng, grid)
+        load = roughened(rng, grid, load)
+        load = load.without_start() if rng.random() < cut_in else load
+        return name, load if load.steady_from else replace(load, closes_at=closing_point(rng) * int(rng.integers(2)))
+
+    uses = packed_schedule(grid, [draw(pick(rng, types)) for _ in range(starts)])
+    others = [draw(pick(rng, _BACKGROUNDS))[1] for _ in range(background * pick(rng, {0: 3, 1: 2, 2: 2, 3: 2, 5: 1}))]
+    sensor = sensor or random_sensor(rng, rate)
+    return Home(uses, (uses[-1].off_s or 0) + _GAP_S, grid, sensor, always_on=others, seed=int(rng.integers(2**32)))
+
+
+def _scored_home(rng: Rng, uses: Sequence[Use], duration_s: float, grid: Grid, rate: float) -> Home:
+    sensor = Sensor(
+        rate=rate, gain=rng.normal(1, 0.01), lead_deg=rng.uniform(-2, 2), noise_amps=0.07 * (rate / 6400) ** 0.5
+    )
+    return Home(uses, duration_s, grid, sensor, always_on=[standby(rng, grid)], seed=int(rng.integers(2**32)))
+
+
+def scene(
+    seed: int,
+    takes: Sequence[Take],
+    *,
+    rate: float = 6400.0,
+    mains_hz: float = 50.0,
+    volts: float = 225.0,
+    duration_s: float = 600.0,
+    with_starts: bool = True,
+    chargers: Sequence[str] = ("capacitor", "choke"),
+) -> Home:
+    """A busy home of up to twelve recorded appliances, and a simulated charger of each design in `chargers`."""
+    rng = np.random.default_rng(seed)
+    grid = _recorded_grid(rng, takes, volts, mains_hz)
+    appliances = _by_appliance([take for take in takes if take.power_w >= SCORED_FROM_W])
+    chosen = [appliances[index] for index in rng.permutation(len(appliances))[:12]]
+    loads = [(each[0].name, each[rng.integers(len(each))].load(grid)) for each in chosen for _ in range(2)]
+    if not with_starts:
+        loads = [(name, replace(load.without_start(), closes_at=closing_point(rng))) for name, load in loads]
+    for design in chargers:
+        loads += 2 * [(f"{SIMULATED} {design} charger", charger(rng, grid, spread(rng, 95, 520), design))]
+    return _scored_home(rng, busy_schedule(rng, grid, loads, FIRST_S, duration_s), duration_s, grid, rate)
+
+
+def scene_tour(seed: int, takes: Sequence[Take], *, rate: float = 6400.0, mains_hz: float = 50.0) -> Home:
+    """One take of each recorded appliance, alone, for teaching."""
+    rng = np.random.default_rng(seed)
+    grid = _recorded_grid(rng, takes, 225.0, mains_hz)
+    appliances = _by_appliance([take for take in takes if take.power_w >= SCORED_FROM_W])
+    uses = tour_schedule([(each[0].name, each[rng.integers(len(each))].load(grid)) for each in appliances])
+    return _scored_home(rng, uses, (uses[-1].off_s or 0) + FIRST_S, grid, rate)

@@ -1,0 +1,94 @@
+"""The default model's examples: events that the detector finds in mixed scenes, each with where it came from."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattwho.features import FeatureSet
+from wattwho.records import CHARGER, TYPES, UNKNOWN
+from wattwho.simulation import Home
+from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W
+from wattwho.simulation.chance import pick
+from wattwho.simulation.replay import Take
+from wattwho.simulation.scenes import SIMULATED, lesson
+from wattwho.training.examples import Example, label_events
+from wattwho.training.progress import progress_bar
+from wattwho.training.samples import Samples
+
+LABELS = (*TYPES, UNKNOWN)
+SHARES = {
+    "heater": 15, "filament_lamp": 9, "motor": 14, "compressor": 8, "brushed_motor": 11, "electronics": 21,
+    "microwave": 5, "induction_cooker": 3, CHARGER: 9, "ev_charger": 2, UNKNOWN: 8,
+}  # fmt: skip
+"""How often each type is drawn, which is the model's prior."""
+FOLDS = 3
+
+Group = tuple[str, int]
+"""A site, and one of its FOLDS."""
+
+
+def in_groups(takes: Sequence[Take]) -> dict[Group, list[Take]]:
+    """A site with several batches is split by batch; otherwise each appliance's takes are split in order."""
+    batches, appliances = defaultdict(set), defaultdict(list)
+    for take in takes:
+        batches[take.site].add(take.batch)
+        appliances[take.name].append(take)
+    groups = defaultdict(list)
+    for same in appliances.values():
+        names = sorted(batches[same[0].site])
+        for index, take in enumerate(same):
+            fold = names.index(take.batch) % FOLDS if len(names) > 1 else index * FOLDS // len(same)
+            groups[take.site, fold].append(take)
+    return dict(sorted(groups.items()))
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """A lesson's recordings, background and voltage all come from one group, so leaving a group out leaves no trace."""
+
+    samples: Samples
+    lesson: NDArray[np.int64]
+    site: NDArray[np.str_]
+    fold: NDArray[np.int64]
+    """-1 where the lesson was wholly simulated."""
+    appliance: NDArray[np.str_]
+
+    def __getitem__(self, rows: NDArray[np.bool_]) -> "Lessons":
+        return Lessons(self.samples[rows], self.lesson[rows], self.site[rows], self.fold[rows], self.appliance[rows])
+
+    def without_type(self, kind: str) -> "Lessons":
+        """Also without the oddities that were made from its circuits."""
+        return self[(self.samples.targets != LABELS.index(kind)) & (self.appliance != f"{SIMULATED} {kind}")]
+
+
+def make_lessons(takes: Sequence[Take], count: int, seed: int, features: Sequence[FeatureSet]) -> Lessons:
+    """`count` scenes of eight loads. The samples hold the inputs of each feature set in turn."""
+    groups = in_groups([take for take in takes if take.type in TYPES])
+    weights: dict[Group, float] = {group: len({take.type for take in each}) for group, each in groups.items()}
+    weights[SIMULATED, -1] = sum(weights.values()) / 3 or 1
+    rng = np.random.default_rng(seed)
+    inputs, rows = [], []
+    with progress_bar("Mixing scenes", count) as advance:
+        for number in range(count):
+            group = pick(rng, weights)
+            for example in telling_examples(lesson([seed, number], SHARES, groups.get(group, ()))):
+                inputs.append([each.astype(np.float16) for one in features for each in one(example.view)])
+                rows.append((LABELS.index(example.type), number, *group, example.appliance))
+            advance()
+    targets, *columns = (np.array(column) for column in zip(*rows, strict=True))
+    return Lessons(Samples(tuple(np.stack(column) for column in zip(*inputs, strict=True)), targets), *columns)
+
+
+def telling_examples(home: Home) -> Iterator[Example]:
+    """Without the small first stages of a start: a microwave's fan is a motor, and a charger's first watts a laptop."""
+    waveform = home.waveform()
+    steady_w = [use.load.power_w(home.grid) for use in home.uses]
+    for example in label_events(waveform, home.truth()):
+        power_w, full_w = example.view.power_w, steady_w[example.run]
+        if example.view.direction == "off" and not 0.6 * full_w < power_w < 1.6 * full_w:
+            continue
+        if power_w > PLAIN_UP_TO_W or (power_w > 0.6 * full_w and example.type != CHARGER):
+            yield example
