@@ -5,7 +5,7 @@ A record is sent again under its id when more is known, and the last one stands.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -30,6 +30,8 @@ TYPES = (
     CHARGER,
     "ev_charger",
 )
+
+ALARM_CAVEAT = "This alarm has so far met only simulated chargers. It does not replace a smoke alarm."
 
 PHASES = "ABC"
 CYCLE_POINTS = 128
@@ -243,3 +245,18 @@ class Usage:
 
 
 Record = Event | Run | Alarm | QualityIssue | Appliance | Usage
+
+_MOMENTS = ("time", "decided", "on", "off", "start", "end", "raised", "confirmed", "cleared", "overdue")
+
+
+def with_utc(record: dict[str, Any], epoch: datetime | None) -> dict[str, Any]:
+    """A record's dict with an ISO 8601 `*_utc` for each of its moments, where the time of second 0 is known."""
+    if epoch is None:
+        return record
+
+    def utc(seconds: float | None) -> str | None:
+        if seconds is None:
+            return None
+        return (epoch.astimezone(UTC) + timedelta(seconds=seconds)).isoformat(timespec="milliseconds")
+
+    return record | {f"{name}_utc": utc(record[f"{name}_s"]) for name in _MOMENTS if f"{name}_s" in record}

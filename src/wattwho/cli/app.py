@@ -1,5 +1,6 @@
 """The `wattwho` program."""
 
+import logging
 import pkgutil
 import sys
 from importlib import import_module
@@ -22,6 +23,8 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    logging.basicConfig(format="wattwho: %(message)s")
+    logging.getLogger("wattwho").setLevel(logging.INFO)
     try:
         app()
     except InputError as error:

@@ -29,6 +29,7 @@ class Condition:
     kind: QualityKind
     present: bool
     time_s: float
+    decided_s: float
 
 
 class FrontEnd:
@@ -158,4 +159,4 @@ class FrontEnd:
         if self._faults[kind] == present:
             return []
         self._faults[kind] = present
-        return [Condition(kind, present, float(time_s))]
+        return [Condition(kind, present, float(time_s), self.reached_s)]

@@ -1,0 +1,203 @@
+"""One alarm for each charge, from its first pulses to its end."""
+
+import statistics
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from wattwho.alarms.behaviour import SHORTEST_RISE_S, StageFollower, restlessness, slow_rise
+from wattwho.records import CHARGER, UNKNOWN, Alarm, ChargeCurve, Floats, Run
+from wattwho.stored import StoredFloats
+from wattwho.view import EventView
+
+OVERDUE_AFTER_S = 8 * 3600.0
+_EARLY_VERDICT_S, _LAST_VERDICT_S = 180.0, 270.0
+_SURELY_STEADY, _STEADY_ENOUGH, _SURELY_RESTLESS = 0.10, 0.36, 0.75
+_SETTLING_S = 8.0
+_SUSPECT_W = (55.0, 1000.0)
+_SUSPECT_TYPES = {CHARGER, UNKNOWN, "electronics", "heater", "motor", "filament_lamp", "ev_charger", "induction_cooker"}
+"""What a charger with active power-factor correction may be taken for."""
+_MOST_POINTS = 240
+_MINUTE_S, _RESEND_S = 60.0, 300.0
+
+Point = tuple[float, float, float, float]
+"""Time, the load's watts, the line's volts, and the watts of other electronics."""
+
+
+@dataclass(eq=False)
+class Suspect:
+    """A run that may be a charge."""
+
+    run: Run
+    volts: StoredFloats
+    amps: StoredFloats
+    watched_from_s: float
+    points: list[Point] = field(default_factory=list)
+    """Every look until the verdict, and then a median for each `spacing_s`."""
+    recent: list[Point] = field(default_factory=list)
+    spacing_s: float = _MINUTE_S
+    follower: StageFollower = field(default_factory=StageFollower)
+    alarm: Alarm | None = None
+    sent_s: float = 0.0
+
+    @property
+    def is_open(self) -> bool:
+        return self.alarm is not None and self.alarm.cleared_s is None
+
+    def columns(self) -> Floats:
+        return np.array(self.points).reshape(-1, 4).T
+
+
+@dataclass
+class Suspects:
+    """All that the watch must remember across a restart."""
+
+    by_run: dict[int, Suspect] = field(default_factory=dict)
+    last_alarm_id: int = 0
+
+
+class ChargeWatch:
+    def __init__(
+        self,
+        suspects: Suspects,
+        is_silenced: Callable[[int], bool],
+        send: Callable[[Alarm], None],
+        overdue_after_s: float,
+    ) -> None:
+        self.suspects, self._is_silenced, self._send = suspects, is_silenced, send
+        self._overdue_after_s = overdue_after_s
+
+    def follow_run(self, run: Run, view: EventView | None, now_s: float) -> None:
+        """Hear of a run: with a view when it has been named, and without when it has changed or ended."""
+        by_run = self.suspects.by_run
+        suspect = by_run.get(run.id)
+        is_plausible = run.type in _SUSPECT_TYPES and _SUSPECT_W[0] < run.power_w < _SUSPECT_W[1]
+        if suspect is None and view is not None and (run.type == CHARGER or is_plausible) and view.direction != "off":
+            suspect = by_run[run.id] = Suspect(run, view.volts, view.amps, now_s)
+        if suspect is None:
+            return
+        suspect.run = run
+        if run.off_s is not None:
+            self._end(by_run.pop(run.id), now_s)
+        elif self._is_silenced(run.appliance_id):
+            self._withdraw(suspect, now_s, "You said that this appliance is not a charger.")
+        elif view is not None:
+            suspect.volts, suspect.amps = view.volts, view.amps
+            self._reconsider(suspect, view, now_s)
+
+    def _reconsider(self, suspect: Suspect, view: EventView, now_s: float) -> None:
+        alarm = suspect.alarm
+        if alarm and alarm.state == "confirmed":
+            return
+        if suspect.run.type != CHARGER:
+            self._withdraw(suspect, now_s, "The rest of its start showed it to be something else.")
+            return
+        suspect.points.clear()
+        power_factor = view.power_w / float(view.volts.std() * view.amps.std())
+        opening = "was already running" if view.direction == "running" else "started"
+        evidence = (
+            f"A {view.power_w:.0f} W load {opening} with a charger's waveform "
+            f"(power factor {power_factor:.2f}, peaks {np.abs(view.amps).max() / view.amps.std():.1f} times its RMS)."
+        )
+        self._update(suspect, now_s, state="raised", evidence=evidence, cleared_s=None)
+
+    def observe(self, time_s: float, now_s: float, volts: float, powers: Mapping[int, tuple[float, float]]) -> None:
+        """Take a look at the line: for each run, its watts and those of the other electronics."""
+        for run_id, (power_w, neighbours_w) in powers.items():
+            suspect = self.suspects.by_run[run_id]
+            point = (time_s, power_w, volts, neighbours_w)
+            if suspect.alarm and suspect.alarm.state == "raised":
+                if time_s > suspect.run.on_s + _SETTLING_S:
+                    suspect.points.append(point)
+                self._judge(suspect, now_s)
+                continue
+            suspect.recent.append(point)
+            if time_s - suspect.recent[0][0] >= _MINUTE_S:
+                self._take_minute(suspect, now_s)
+
+    def _judge(self, suspect: Suspect, now_s: float) -> None:
+        """Confirm or withdraw a raised alarm, as soon as its behaviour is plain."""
+        assert suspect.alarm is not None
+        waited_s = now_s - suspect.watched_from_s
+        if waited_s < _EARLY_VERDICT_S or len(suspect.points) < 16:
+            return
+        time_s, power_w, volts, neighbours_w = suspect.columns()
+        share = restlessness(time_s, power_w, volts, neighbours_w)
+        is_last = waited_s >= _LAST_VERDICT_S
+        span = f"{np.percentile(power_w, 5):.0f} and {np.percentile(power_w, 95):.0f} W"
+        if share <= (_STEADY_ENOUGH if is_last else _SURELY_STEADY):
+            words = f" It then held between {span} for {waited_s / 60:.0f} minutes, as a charger does."
+            self._update(suspect, now_s, state="confirmed", confirmed_s=now_s, evidence=suspect.alarm.evidence + words)
+        elif is_last or share >= _SURELY_RESTLESS:
+            self._withdraw(suspect, now_s, f"Its power then wandered between {span}, as a computer's does.")
+        else:
+            return
+        suspect.points = suspect.points[::12]
+
+    def _take_minute(self, suspect: Suspect, now_s: float) -> None:
+        time_s, power_w, volts, neighbours_w = map(statistics.median, zip(*suspect.recent, strict=True))
+        suspect.recent = []
+        stage = suspect.follower.follow(time_s, power_w)
+        suspect.run = replace(suspect.run, power_w=round(power_w, 1))
+        is_new_point = not suspect.points or time_s - suspect.points[-1][0] >= 0.9 * suspect.spacing_s
+        if is_new_point:
+            suspect.points.append((time_s, power_w, volts, neighbours_w))
+        if len(suspect.points) > _MOST_POINTS:
+            suspect.points, suspect.spacing_s = suspect.points[::2], 2 * suspect.spacing_s
+
+        alarm = suspect.alarm
+        if alarm is None or not suspect.is_open:
+            if is_new_point and len(suspect.points) % 5 == 0 and not self._is_silenced(suspect.run.appliance_id):
+                self._look_for_slow_rise(suspect, now_s)
+        elif alarm.overdue_s is None and now_s - alarm.start_s > self._overdue_after_s:
+            words = f" It has run for over {self._overdue_after_s / 3600:.3g} hours: unplug it."
+            self._update(suspect, now_s, overdue_s=now_s, evidence=alarm.evidence + words)
+        elif stage != alarm.stage or now_s - suspect.sent_s >= max(_RESEND_S, suspect.spacing_s):
+            self._update(suspect, now_s)
+
+    def _look_for_slow_rise(self, suspect: Suspect, now_s: float) -> None:
+        if suspect.points[-1][0] - suspect.points[0][0] < SHORTEST_RISE_S:
+            return
+        time_s, power_w, volts, _ = suspect.columns()
+        if (rise := slow_rise(time_s, power_w, volts)) is not None:
+            evidence = (
+                f"A {power_w[-1]:.0f} W load has risen evenly by {rise:.1%} an hour for "
+                f"{(time_s[-1] - time_s[0]) / 60:.0f} minutes, as a battery does at constant current."
+            )
+            self._update(suspect, now_s, state="confirmed", confirmed_s=now_s, cleared_s=None, evidence=evidence)
+
+    def _withdraw(self, suspect: Suspect, now_s: float, reason: str) -> None:
+        if suspect.alarm and suspect.is_open:
+            self._update(
+                suspect, now_s, state="withdrawn", cleared_s=now_s, evidence=f"{suspect.alarm.evidence} {reason}"
+            )
+
+    def _end(self, suspect: Suspect, now_s: float) -> None:
+        if suspect.is_open:
+            self._update(suspect, now_s, state="ended", stage="finished", cleared_s=now_s)
+
+    def _update(self, suspect: Suspect, now_s: float, **changes: Any) -> None:
+        run, (time_s, power_w, *_) = suspect.run, suspect.columns()
+        if suspect.alarm is None:
+            self.suspects.last_alarm_id += 1
+            suspect.alarm = Alarm(
+                id=self.suspects.last_alarm_id,
+                state="raised",
+                stage="constant_current",
+                evidence="",
+                start_s=run.on_s,
+                raised_s=now_s,
+                confirmed_s=None,
+                cleared_s=None,
+                overdue_s=None,
+                power_w=run.power_w,
+                run_id=run.id,
+                appliance_id=run.appliance_id,
+            )
+        latest = {"stage": suspect.follower.stage, "power_w": run.power_w, "appliance_id": run.appliance_id}
+        suspect.alarm, suspect.sent_s = replace(suspect.alarm, **(latest | changes)), now_s
+        if not len(time_s):
+            time_s, power_w = np.array([run.on_s]), np.array([run.power_w])
+        self._send(replace(suspect.alarm, curve=ChargeCurve(suspect.volts, suspect.amps, time_s, power_w)))

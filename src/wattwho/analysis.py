@@ -1,0 +1,106 @@
+"""The main job: a recording through a monitor, into a result."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from os import PathLike
+from typing import Any
+
+from wattwho.errors import InputError
+from wattwho.monitor import Monitor
+from wattwho.options import InputOptions
+from wattwho.recognition.model import Model
+from wattwho.records import Appliance, Chunk, Waveform
+from wattwho.result import Collector, Result
+from wattwho.sources import Recording, open_recording
+
+__all__ = ["Collector", "Result", "analyze"]
+
+PathName = str | PathLike[str]
+Progress = Callable[[float, float | None], None]
+_PROGRESS_EVERY_S = 300
+
+
+def analyze(
+    source: Waveform | Recording | PathName | Sequence[PathName],
+    *,
+    model: PathName | Model = "default",
+    site: PathName | None = None,
+    meter: str | None = None,
+    appliances: Iterable[Appliance] = (),
+    progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Find the events, runs, energy and alarms of a waveform, a file, or the files or folder of one meter.
+
+    `options` are those of `InputOptions`, such as `volts_scale`. With a `site`, its appliances are recognised and the
+    result is added to its history; without one, `appliances` may come from a `Roster`.
+    `progress` is called with the seconds done, and the total where it is known.
+    """
+    settings = InputOptions(**options)
+    if isinstance(source, Waveform):
+        source = _scaled(source, settings)
+    elif not isinstance(source, Recording):
+        source = open_recording(source, settings)
+    if site is None:
+        return _run(source, settings, model, appliances, progress)
+
+    from wattwho.store import Site, identify
+
+    with Site.open(site, create=True) as opened:
+        history = opened.meter(meter, create=True)
+        known = history.appliances()
+        result = _run(source, settings, model, known, progress)
+        model_name = model.folder if isinstance(model, Model) else model
+        return history.add_recording(identify(source, settings, str(model_name)), result, known)
+
+
+def _run(
+    source: Waveform | Recording,
+    options: InputOptions,
+    model: PathName | Model,
+    appliances: Iterable[Appliance],
+    progress: Progress | None,
+) -> Result:
+    monitor = Monitor(
+        source.rate,
+        phases=source.phases,
+        model=model,
+        clamp=options.clamp,
+        phase_error_deg=options.phase_error_deg,
+        appliances=appliances,
+    )
+    collector = Collector()
+    for chunk in _pieces(source) if isinstance(source, Waveform) else source.chunks():
+        collector.add(monitor.push(chunk))
+        if progress:
+            progress(monitor.time_s, source.duration_s)
+    collector.add(monitor.flush())
+    if monitor.mains_hz is None:
+        raise InputError(_why_no_mains(monitor))
+    return collector.result(monitor.time_s, source.start)
+
+
+def _scaled(waveform: Waveform, options: InputOptions) -> Waveform:
+    if options.volts_scale is options.amps_scale is options.rate is None:
+        return waveform
+    volts, amps = waveform.volts * (options.volts_scale or 1), waveform.amps * (options.amps_scale or 1)
+    return Waveform(volts, amps, options.rate or waveform.rate, waveform.start)
+
+
+def _pieces(waveform: Waveform) -> Iterator[Chunk]:
+    size = round(_PROGRESS_EVERY_S * waveform.rate)
+    for start in range(0, waveform.samples, size):
+        yield Waveform(
+            waveform.volts[..., start : start + size], waveform.amps[..., start : start + size], waveform.rate
+        )
+
+
+def _why_no_mains(monitor: Monitor) -> str:
+    if monitor.time_s < 0.1:
+        return (
+            f"The recording lasts {1000 * monitor.time_s:.3g} ms, and no mains could be followed in it: analysis needs "
+            "a tenth of a second or more. `wattwho info` measures as little as two cycles."
+        )
+    return (
+        f"No mains was found in {monitor.time_s:.3g} s at {monitor.rate:g} samples a second: the voltage should be a "
+        "50 or 60 Hz sinusoid of 100 to 250 V. Check --voltage, --volts-scale and --rate with `wattwho info`."
+    )

@@ -1,0 +1,40 @@
+"""A load's signature: a few complex harmonics of its current, as one real vector in watts.
+
+Signatures add when loads run together, which is what tracking and teaching rest on.
+"""
+
+import numpy as np
+
+from wattwho.mains.harmonics import harmonics
+from wattwho.records import CYCLE_POINTS, Floats
+
+ORDERS = (1, 2, 3, 5, 7, 9, 11)
+LENGTH = 2 * len(ORDERS)
+"""The real and imaginary part of each order in turn: element 0 is the fundamental's P, and element 1 is -Q."""
+
+_BASIS = np.ascontiguousarray(harmonics(np.eye(CYCLE_POINTS))[:, ORDERS]).view(np.float64)
+
+
+def components(cycle: Floats) -> Floats:
+    """The harmonics of one cycle, in its own unit."""
+    return np.dot(cycle, _BASIS)  # type: ignore[no-any-return]
+
+
+def cycle_of(harmonics: Floats) -> Floats:
+    """The cycle that has these `components` and no others."""
+    return np.asarray(_BASIS @ harmonics * CYCLE_POINTS, np.float32)
+
+
+def size(signature: Floats) -> float:
+    """Its length, which is close to the apparent power."""
+    return float(signature.dot(signature)) ** 0.5
+
+
+def likeness(one: Floats, other: Floats) -> float:
+    """1 for two signatures of the same shape, whatever their sizes."""
+    return float(one.dot(other)) / max(size(one) * size(other), 1e-9)
+
+
+def peakiness(signature: Floats) -> float:
+    """The share of a signature that lies above the third harmonic: near 0 for a heater, over 0.5 for narrow pulses."""
+    return size(signature.reshape(-1, LENGTH)[:, 6:].ravel()) / max(size(signature), 1e-9)

@@ -1,0 +1,196 @@
+"""One meter, from samples to records. Files, live sources and cluster workers all feed this one object."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from os import PathLike
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from wattwho.alarms.watch import OVERDUE_AFTER_S, ChargeWatch, Suspects
+from wattwho.detection.lines import Found, Lines
+from wattwho.detection.polarity import Facing
+from wattwho.detection.readings import Lull, Mark
+from wattwho.errors import InputError
+from wattwho.mains.front_end import Condition
+from wattwho.mains.quality import QualityLog
+from wattwho.mains.signature import peakiness
+from wattwho.options import Clamp
+from wattwho.recognition.model import Model, load_model
+from wattwho.recognition.roster import Roster
+from wattwho.records import PHASES, Appliance, Chunk, Gap, Record, Run, Waveform
+from wattwho.tracking.books import Accounts, Books
+from wattwho.tracking.ledger import Ledger
+from wattwho.tracking.tracker import Tracker
+from wattwho.view import EventView
+
+STATE_VERSION = 1
+_RECENT_CYCLES = 24
+
+
+@dataclass
+class _State:
+    accounts: Accounts
+    facings: list[Facing]
+    suspects: Suspects = field(default_factory=Suspects)
+    quality: QualityLog = field(default_factory=QualityLog)
+    time_s: float = 0.0
+    version: int = STATE_VERSION
+
+
+@cache
+def _state_format() -> TypeAdapter[_State]:
+    return TypeAdapter(_State)
+
+
+class Monitor:
+    """`push` chunks of any size and take what has been decided; `flush` at the end of the stream.
+
+    It does no I/O and looks a bounded time ahead, so any chunking gives the same records and memory does not grow.
+    To carry on after a restart, give it the `appliances` and the `state()` of the last one, then a Gap for the time away.
+    """
+
+    def __init__(
+        self,
+        rate: float,
+        *,
+        phases: int = 1,
+        model: str | PathLike[str] | Model = "default",
+        clamp: Clamp = "auto",
+        phase_error_deg: float = 0.0,
+        appliances: Iterable[Appliance] = (),
+        overdue_after_s: float = OVERDUE_AFTER_S,
+        state: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not 0 < phases <= len(PHASES):
+            raise InputError(f"A meter with {phases} phases cannot be monitored. Give 1, 2 or 3.")
+        self.rate, self.phases = float(rate), phases
+        self.model, self.roster = load_model(model), Roster(appliances)
+        self._state = state_now = _restore(state, phases)
+        self._lines = Lines(rate, state_now.facings, clamp, phase_error_deg, self.model.context_s, state_now.time_s)
+        self._records: list[Record] = []
+        send = self._records.append
+        self._books = Books(state_now.accounts, self.model.classify, self.roster, send, self._follow_run)
+        self._books.now_s = state_now.time_s
+        self._tracker = Tracker(self._books)
+        self._watch = ChargeWatch(state_now.suspects, self._is_silenced, send, overdue_after_s)
+        self._exports = clamp == "forward"
+        self._gap_cause: str | None = None
+        for issue in state_now.quality.open_issues():
+            if issue.kind in ("gap", "outage", "sag", "clipping"):
+                self._note(Condition(issue.kind, False, state_now.time_s, state_now.time_s), issue.phase)
+
+    @property
+    def time_s(self) -> float:
+        return self._lines.time_s
+
+    @property
+    def mains_hz(self) -> float | None:
+        """None until the mains has been found."""
+        return next((front.mains_hz for front in self._lines.fronts if front.mains_hz), None)
+
+    @property
+    def power_w(self) -> float:
+        """The total over the last half second."""
+        return sum(
+            facing.sign * float(front.cycles[front.cycles.end - _RECENT_CYCLES : front.cycles.end]["power_w"].mean())
+            for front, facing in zip(self._lines.fronts, self._state.facings, strict=True)
+            if front.loop["locked"] and front.cycles.end
+        )
+
+    def running(self) -> list[Run]:
+        return [load.run() for load in self._books.loads]
+
+    def push(self, chunk: Chunk) -> list[Record]:
+        if isinstance(chunk, Waveform):
+            if chunk.rate != self.rate or chunk.phases != self.phases:
+                raise InputError(
+                    f"A chunk has {chunk.phases} phase(s) at {chunk.rate:g} Hz, and this monitor takes "
+                    f"{self.phases} at {self.rate:g} Hz. Start a new Monitor for it."
+                )
+            if self._lines.take(chunk.volts, chunk.amps):
+                return []
+            return self._decide(self._lines.read(chunk.volts, chunk.amps))
+        if isinstance(chunk, Gap):
+            if not 0 <= chunk.duration_s < 1e10:
+                raise InputError(f"A gap of {chunk.duration_s} s is not possible. Give its length in seconds.")
+            self._gap_cause = chunk.cause
+            return self._decide(self._lines.skip(chunk.duration_s))
+        time_s = round(self.time_s, 3)
+        return [self._state.quality.issue("truncated", time_s, time_s, PHASES[: self.phases], chunk.cause)]
+
+    def flush(self) -> list[Record]:
+        """Decide what is pending, and send the runs that are still open with their energy so far."""
+        return [*self._decide(self._lines.finish()), *self.running()]
+
+    def state(self) -> dict[str, Any]:
+        """Plain data from which a new monitor carries on, from the last moment whose energy has been booked."""
+        marks = [ledger.mark.time_s for ledger in self._books.ledgers if ledger.mark]
+        is_live = any(front.loop["locked"] for front in self._lines.fronts)
+        self._state.time_s = max([self._state.time_s, *marks]) if is_live else self.time_s
+        return dict(_state_format().dump_python(self._state, mode="json"))
+
+    def set_appliances(self, appliances: Iterable[Appliance], moved: Mapping[int, int] | None = None) -> list[Record]:
+        """Take edits that were made elsewhere. `moved` gives the new appliance id of open runs, by run id."""
+        self.roster = self._books.namer = Roster(appliances)
+        self._books.now_s = max(self._books.now_s, round(self.time_s, 3))
+        for load in self._books.loads:
+            load.appliance_id = (moved or {}).get(load.id, load.appliance_id)
+            if load.appliance_id in self.roster:
+                load.appliance = self.roster[load.appliance_id].name
+            self._books.announce(load)
+        return self._decide(())
+
+    def _decide(self, found: Iterable[Found]) -> list[Record]:
+        for decided_s, phase, reading in found:
+            self._books.now_s = max(self._books.now_s, decided_s)
+            self._books.ledgers[phase].exports = self._state.facings[phase].has_exported
+            if isinstance(reading, Condition):
+                self._note(reading, PHASES[phase])
+            elif isinstance(reading, Lull):
+                self._tracker.look(phase, reading)
+                self._observe(phase, reading.mark, reading.steady.volts_rms)
+            else:
+                self._tracker.step(reading)
+                self._observe(phase, reading[phase].settled, reading[phase].after.volts_rms)
+        records = self._records[:]
+        self._records.clear()
+        return records
+
+    def _note(self, condition: Condition, phase: str) -> None:
+        is_gap = condition.kind == "gap"
+        self._records += self._state.quality.note(condition, phase, self._gap_cause if is_gap else None)
+        if is_gap and not condition.present:
+            self._gap_cause = None
+
+    def _observe(self, phase: int, mark: Mark, volts: float) -> None:
+        suspects = self._state.suspects.by_run
+        if not suspects:
+            return
+        loads = self._books.on_phase(phase)
+        pulsed = {
+            load.id: load.power_w for load in loads if load.type == "electronics" and peakiness(load.signature) > 0.1
+        }
+        total_w = sum(pulsed.values())
+        powers = {load.id: (load.power_w, total_w - pulsed.get(load.id, 0)) for load in loads if load.id in suspects}
+        self._watch.observe(mark.time_s, self._books.now_s, volts, powers)
+
+    def _follow_run(self, run: Run, view: EventView | None) -> None:
+        self._watch.follow_run(run, view, self._books.now_s)
+
+    def _is_silenced(self, appliance_id: int) -> bool:
+        return appliance_id in self.roster and self.roster[appliance_id].silenced
+
+
+def _restore(state: Mapping[str, Any] | None, phases: int) -> _State:
+    if state is None:
+        return _State(Accounts([Ledger(phase) for phase in range(phases)]), [Facing() for _ in range(phases)])
+    if state["version"] > STATE_VERSION:
+        raise InputError(f"This meter's state has version {state['version']}, from a newer wattwho. Upgrade wattwho.")
+    restored = _state_format().validate_python(state)
+    if len(restored.facings) != phases:
+        raise InputError(
+            f"This meter had {len(restored.facings)} phase(s) and now has {phases}. Give it a new name, or a new site."
+        )
+    return restored

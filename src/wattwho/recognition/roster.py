@@ -1,0 +1,192 @@
+"""A home's appliances: those that a user taught, and those that were grouped as they recurred."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from wattwho.errors import InputError
+from wattwho.mains.signature import LENGTH, components
+from wattwho.records import CHARGER, UNKNOWN, Appliance, Event, Floats
+
+LONGEST_NAME = 80
+MOST_EXAMPLES = 16
+
+# How far two starts of one appliance may differ: in the logarithm of their size, and in their shape.
+_TOLERANCES = {
+    "heater": (0.06, 0.06),
+    "filament_lamp": (0.14, 0.12),
+    "microwave": (0.20, 0.20),
+    "electronics": (0.45, 0.30),
+    CHARGER: (0.20, 0.20),
+}
+_USUAL_TOLERANCE = (0.30, 0.15)
+_NOISE_W = 5.0
+_TAUGHT_REACH = 1.6
+"""A name that a user gave is worth more than a group that nobody asked for."""
+_OTHER_TYPE = 0.25
+_STRICTEST_SILENCE = _TOLERANCES[CHARGER]
+
+
+def example_of(volts: Floats, amps: Floats) -> tuple[float, ...]:
+    """What an appliance remembers of a start: the signature, then the voltage that it was drawn at."""
+    fundamental = float(components(volts)[0])
+    return (*(components(amps) * fundamental).tolist(), fundamental)
+
+
+class Roster:
+    def __init__(self, appliances: Iterable[Appliance] = ()) -> None:
+        self._by_id = {appliance.id: appliance for appliance in appliances}
+        self._index: _Index | None = None
+
+    @property
+    def appliances(self) -> list[Appliance]:
+        return list(self._by_id.values())
+
+    def __contains__(self, appliance_id: int) -> bool:
+        return appliance_id in self._by_id
+
+    def __getitem__(self, appliance_id: int) -> Appliance:
+        if appliance_id not in self._by_id:
+            raise InputError(f"There is no appliance {appliance_id}. `wattwho appliances` lists those of a site.")
+        return self._by_id[appliance_id]
+
+    def assign(self, kind: str, volts: Floats, amps: Floats) -> Appliance:
+        """Count a start for the appliance that it resembles, or for a new one."""
+        example = example_of(volts, amps)
+        self._index = self._index or _Index(self.appliances)
+        known = self._index.nearest(kind, example)
+        if known is None:
+            return self._put(Appliance(id=self._new_id(), name=self._free_name(kind), type=kind, starts=1), example)
+        appliance = self._by_id[known] = replace(self[known], starts=self[known].starts + 1)
+        return appliance
+
+    def release(self, appliance_id: int) -> Appliance:
+        """Take back a start that turned out to be part of something else."""
+        appliance = self._by_id[appliance_id] = replace(self[appliance_id], starts=self[appliance_id].starts - 1)
+        if appliance.starts <= 0 and not appliance.taught and not appliance.silenced:
+            del self._by_id[appliance_id]
+            self._index = None
+        return appliance
+
+    def teach(self, name: str, event: Event) -> Appliance:
+        """Name the appliance of an event. A name that is in use gains one more example."""
+        name = _checked(name)
+        named, guessed = self._named(name), self._by_id.get(event.appliance_id)
+        if named is not None:
+            return self._put(replace(self.correct(event, named.id), taught=True))
+        example = _example_in(event)
+        if guessed is not None and not guessed.taught:
+            return self._put(replace(guessed, name=name, taught=True, signatures=()), example)
+        fresh = self._put(Appliance(id=self._new_id(), name=name, type=event.type, taught=True))
+        return self.correct(event, fresh.id)
+
+    def correct(self, event: Event, appliance_id: int) -> Appliance:
+        """Say whose an event really was, so that the like of it is named rightly from now on."""
+        right, wrong, example = self[appliance_id], self._by_id.get(event.appliance_id), _example_in(event)
+        if wrong is not None and wrong.id != right.id:
+            others = tuple(each for each in wrong.signatures if not np.allclose(each, example, rtol=0.01, atol=0.2))
+            self._put(replace(wrong, starts=max(wrong.starts - 1, 0), signatures=others))
+            right = replace(right, starts=right.starts + 1)
+        return self._put(right, example)
+
+    def rename(self, appliance_id: int, name: str) -> Appliance:
+        name = _checked(name)
+        if (holder := self._named(name)) and holder.id != appliance_id:
+            raise InputError(
+                f"Appliance {holder.id} is already called {name!r}. Merge the two, or choose another name."
+            )
+        return self._put(replace(self[appliance_id], name=name, taught=True))
+
+    def merge(self, appliance_id: int, into_id: int) -> Appliance:
+        """Join two groups that are one appliance. It stays silenced only if both were, or the other was no charger."""
+        gone, kept = self[appliance_id], self[into_id]
+        if gone is kept:
+            raise InputError(f"{kept.name!r} cannot be merged into itself. Name two different appliances.")
+        del self._by_id[appliance_id]
+        silenced = kept.silenced and (gone.silenced or gone.type != CHARGER)
+        return self._put(replace(kept, starts=kept.starts + gone.starts, silenced=silenced), *gone.signatures)
+
+    def forget(self, appliance_id: int) -> Appliance:
+        """Drop all that was taught. Its history stays, under a plain name; later starts are grouped afresh."""
+        appliance = self[appliance_id]
+        name = self._free_name(appliance.type) if appliance.taught else appliance.name
+        return self._put(replace(appliance, name=name, taught=False, silenced=False, signatures=()))
+
+    def silence(self, appliance_id: int, silenced: bool = True) -> Appliance:
+        """Say that an appliance is not a charger. Naming one never does this."""
+        return self._put(replace(self[appliance_id], silenced=silenced))
+
+    def _put(self, appliance: Appliance, *examples: tuple[float, ...]) -> Appliance:
+        signatures = tuple(dict.fromkeys((*appliance.signatures, *examples)))[-MOST_EXAMPLES:]
+        self._by_id[appliance.id] = appliance = replace(appliance, signatures=signatures)
+        self._index = None
+        return appliance
+
+    def _named(self, name: str) -> Appliance | None:
+        return next((each for each in self._by_id.values() if each.name.casefold() == name.casefold()), None)
+
+    def _new_id(self) -> int:
+        return max(self._by_id, default=0) + 1
+
+    def _free_name(self, kind: str) -> str:
+        taken = {appliance.name.casefold() for appliance in self._by_id.values()}
+        stem = "e-bike charger" if kind == CHARGER else kind.replace("_", " ")
+        return next(name for number in itertools.count(1) if (name := f"{stem} {number}").casefold() not in taken)
+
+
+class _Index:
+    """Every example of every appliance, laid out for one comparison."""
+
+    def __init__(self, appliances: list[Appliance]) -> None:
+        self._owners = [appliance for appliance in appliances for _ in appliance.signatures]
+        examples = np.array([each for appliance in appliances for each in appliance.signatures]).reshape(-1, LENGTH + 1)
+        sizes = np.linalg.norm(examples[:, :LENGTH], axis=1) + 1e-9
+        self._shapes = examples[:, :LENGTH] / sizes[:, None]
+        self._log_sizes, self._log_volts = np.log(sizes), np.log(examples[:, LENGTH])
+        tolerances = np.array([_tolerance(owner) for owner in self._owners]).reshape(-1, 2)
+        self._size_tolerances, self._shape_tolerances = np.hypot(tolerances.T, _NOISE_W / sizes)
+        self._handicaps: dict[str, Floats] = {}
+
+    def nearest(self, kind: str, example: tuple[float, ...]) -> int | None:
+        if not self._owners:
+            return None
+        signature = np.array(example[:LENGTH])
+        size = float(signature @ signature) ** 0.5 + 1e-9
+        # Power follows anything from V⁰ to V², so any difference within that span is no difference.
+        span = np.log(example[LENGTH]) - self._log_volts
+        size_errors = np.maximum(np.abs(np.log(size) - self._log_sizes - span) - np.abs(span), 0)
+        shape_errors = 2 - 2 * (self._shapes @ signature) / size
+        distances = (size_errors / self._size_tolerances) ** 2 + shape_errors / self._shape_tolerances**2
+        if kind not in self._handicaps:
+            self._handicaps[kind] = np.array([_handicap(owner, kind) for owner in self._owners])
+        distances += self._handicaps[kind]
+        best = int(distances.argmin())
+        return self._owners[best].id if distances[best] < 1 else None
+
+
+def _tolerance(appliance: Appliance) -> tuple[float, ...]:
+    usual = _TOLERANCES.get(appliance.type, _USUAL_TOLERANCE)
+    if appliance.silenced:  # a loose match would hide a real charger
+        return tuple(map(min, usual, _STRICTEST_SILENCE))
+    return tuple(each * (_TAUGHT_REACH if appliance.taught else 1) for each in usual)
+
+
+def _handicap(appliance: Appliance, kind: str) -> float:
+    if appliance.type == kind or UNKNOWN in (appliance.type, kind):
+        return 0.0 if appliance.taught else 0.05
+    return _OTHER_TYPE if appliance.taught else 1.0
+
+
+def _example_in(event: Event) -> tuple[float, ...]:
+    if event.shape is None:
+        raise InputError(f"The waveform of event {event.id} is no longer kept. Choose a more recent event.")
+    return example_of(event.shape.volts, event.shape.amps)
+
+
+def _checked(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= LONGEST_NAME or len(name.splitlines()) > 1:
+        raise InputError(f"{name[:LONGEST_NAME]!r} cannot be a name. Give 1 to {LONGEST_NAME} characters on one line.")
+    return name

@@ -1,0 +1,1 @@
+"""From events to runs and energy. Recognition ranks; the tracker decides."""

@@ -1,0 +1,141 @@
+"""One phase's books: the loads' signatures and the base always add up to what the sensor sees, and so does energy."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wattwho.detection.readings import Mark, Steady
+from wattwho.mains.signature import LENGTH, components, cycle_of, size
+from wattwho.records import Floats, Usage
+from wattwho.stored import StoredFloats
+from wattwho.tracking.loads import STARTING_S, Load
+
+LARGEST_NEW_ALWAYS_ON_W = 300.0
+"""More than this counts as always on only once it has been there for half a day."""
+_HALF_DAY_S = 12 * 3600.0
+_ANCHOR_S = 1800.0
+_DIAGONAL = np.arange(LENGTH) * (LENGTH + 1)
+
+
+def _nothing() -> Floats:
+    return np.zeros(LENGTH)
+
+
+@dataclass(eq=False)
+class Ledger:
+    phase: int
+    reference_volts: float = 0.0
+    base: StoredFloats = field(default_factory=_nothing)
+    """The signature of all that belongs to no run."""
+    anchor: StoredFloats = field(default_factory=_nothing)
+    """Where the base has usually been. A departure from it is an event that was missed."""
+    base_since_s: float = 0.0
+    watts: StoredFloats = field(default_factory=_nothing)
+    """Its product with a signature is the power at the latest voltage."""
+    lowest_w: list[float] = field(default_factory=lambda: [LARGEST_NEW_ALWAYS_ON_W, 1e9])
+    """The base's lowest power in the last half day, and in this one."""
+    lowest_since_s: float = 0.0
+    mark: Mark | None = None
+    """How far the energy has been booked."""
+    exports: bool = False
+    """The base includes a generator, so it may be negative and move as it likes."""
+
+    @property
+    def span(self) -> slice:
+        return slice(self.phase * LENGTH, (self.phase + 1) * LENGTH)
+
+    @property
+    def base_w(self) -> float:
+        return float(self.base.dot(self.watts))
+
+    @property
+    def always_on_w(self) -> float:
+        return max(min(*self.lowest_w, self.base_w), 0.0)
+
+    def signature(self, volts: Floats, amps: Floats) -> Floats:
+        """A cycle's signature, as the load would draw it at the reference voltage if it followed V²."""
+        harmonics = components(volts)
+        self.reference_volts = self.reference_volts or float(harmonics[0])
+        scale = self.reference_volts**2 / float(harmonics[0])
+        self.watts = harmonics / scale
+        return components(amps) * scale
+
+    def amps_of(self, signature: Floats) -> Floats:
+        """The cycle that a signature stands for, at the latest voltage."""
+        return cycle_of(signature * self.watts[0] ** 0.5 / self.reference_volts)
+
+    def unexplained(self, steady: Steady, loads: list[Load]) -> Floats:
+        span, rest = self.span, self.signature(steady.volts, steady.amps) - self.base
+        for load in loads:
+            rest -= load.signature[span]
+        return rest
+
+    def share_out(self, drift: Floats, loads: list[Load], time_s: float) -> None:
+        """Give each load the part of a slow change that it most likely made; the base takes the rest.
+
+        This is a Kalman update. A load mostly keeps its shape and changes its size, by as much as its type allows,
+        so a charger's taper is the charger's even under a heater.
+        """
+        if loads:
+            span = self.span
+            spreads = np.array([load.signature[span] * _mobility(load, time_s) for load in loads])
+            reshapings = 0.02 * (spreads * spreads).sum(axis=1, keepdims=True) / LENGTH + 0.03 * spreads * spreads
+            covariance = spreads.T @ spreads
+            covariance.ravel()[_DIAGONAL] += reshapings.sum(axis=0) + (0.3 + 0.01 * size(self.base)) ** 2
+            covariance[0, 0] += self.exports * (0.05 * self.base[0]) ** 2
+            weights = np.linalg.solve(covariance, drift)
+            shares = spreads * (spreads @ weights)[:, None] + reshapings * weights
+            for load, share in zip(loads, shares, strict=True):
+                load.signature[span] += share
+            drift = drift - shares.sum(axis=0)
+        self.base = self.base + drift
+        self.price(loads)
+
+    def price(self, loads: list[Load]) -> None:
+        span = self.span
+        for load in loads:
+            load.phase_w[self.phase] = max(float(load.signature[span].dot(self.watts)), 0.0)
+
+    def move_base(self, change: Floats) -> None:
+        self.base, self.anchor = self.base + change, self.anchor + change
+
+    def book(self, mark: Mark, loads: list[Load], starting: Load | None = None) -> list[Usage]:
+        """Share out the energy up to `mark`. A `starting` load takes whatever the others did not."""
+        last = self.mark
+        if last is None or mark.metered_s <= last.metered_s:
+            return []
+        self.mark = mark
+        hours = (mark.metered_s - last.metered_s) / 3600
+        energy_wh, base_w = (mark.energy_ws - last.energy_ws) / 3600, self.base_w
+        runs_wh = {load.id: load.phase_w[self.phase] * hours for load in loads if load is not starting}
+        claimed_wh, available_wh = sum(runs_wh.values()), energy_wh - base_w * hours
+        if starting is not None:
+            runs_wh[starting.id] = max(available_wh - claimed_wh, 0.0)
+        elif 0 < available_wh < 1.05 * claimed_wh and claimed_wh < 1.05 * available_wh:
+            # The voltage moved in between, and the loads' power with it.
+            runs_wh = {run: wh * available_wh / claimed_wh for run, wh in runs_wh.items()}
+        for load in loads:
+            load.energy_wh += runs_wh[load.id]
+
+        if mark.time_s - self.lowest_since_s > _HALF_DAY_S:
+            self.lowest_w, self.lowest_since_s = [self.lowest_w[1], base_w], mark.time_s
+        # The lowest level rises slowly to meet the base, so that one noisy dip does not set it for a day.
+        self.lowest_w[1] = min(self.lowest_w[1] + 20 * hours, base_w if base_w > 0 else self.lowest_w[1])
+        self.anchor = self.anchor + (self.base - self.anchor) * min(hours * 3600 / _ANCHOR_S, 1.0)
+        usage = Usage(
+            start_s=last.time_s,
+            end_s=mark.time_s,
+            energy_wh=energy_wh,
+            always_on_wh=self.always_on_w * hours,
+            runs_wh=runs_wh,
+        )
+        return [usage]
+
+
+def _mobility(load: Load, time_s: float) -> float:
+    """The spread of a load's next slow change, as a share of its signature."""
+    now = size(load.signature)
+    load.peak = max(load.peak, now)
+    settling = 3.0 if time_s - load.settled_s < STARTING_S else 1.0
+    drift = max(load.traits.drift, 0.06 if load.is_restless and load.traits.is_electronic else 0.0)
+    return settling * drift * max(1.0, 0.5 * load.peak / (now + 1))

@@ -1,0 +1,149 @@
+"""Which running loads a step belongs to. An off event mirrors its on event, and what is off cannot switch off."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wattwho.mains.signature import LENGTH, likeness, peakiness, size
+from wattwho.records import CHARGER, Floats
+from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load
+
+_LARGEST_PAIRED = 12
+"""Pairs are looked for among this many of the most recent loads."""
+_FAN_AND_LAMP_W = (18.0, 120.0)
+"""What a microwave draws while its magnetron rests."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A step as a signature, with one stretch for each phase."""
+
+    signature: Floats
+    noise_w: float
+    time_s: float
+
+    @property
+    def power_w(self) -> float:
+        return power_of(self.signature)
+
+
+class Match(NamedTuple):
+    cost: float
+    loads: tuple[Load, ...]
+    ends: bool
+    """They switch off; otherwise the one load moves to another level."""
+
+
+def power_of(signature: Floats) -> float:
+    return float(sum(signature[::LENGTH]))
+
+
+def misfit(change: Change, expected: Floats, slack_w: float) -> float:
+    """Minus twice the log-likelihood that the change is the expected one, or infinity if it is too far off."""
+    length = size(expected)
+    error = change.signature - expected
+    along = float(error.dot(expected)) / (length + 1e-9)
+    along_spread = math.hypot(slack_w, change.noise_w)
+    across_spread = math.hypot(0.3 * slack_w, 0.008 * length, 0.6 * change.noise_w)
+    across = (float(error.dot(error)) - along * along) / across_spread**2
+    if abs(along) > min(3.5 * along_spread, max(0.2 * length, 12.0, 2.5 * change.noise_w)) or across > 30:
+        return math.inf
+    if across * across_spread**2 > (0.5 * length) ** 2:
+        return math.inf
+    return (along / along_spread) ** 2 + across + 2 * math.log(along_spread) + 6 * math.log(across_spread)
+
+
+def slack_w(load: Load, time_s: float) -> float:
+    """How far the tracked signature may lie from the true one. A fresh one has had no time to stray."""
+    maturity = min(0.3 + (time_s - load.settled_s) / 30, 1.0)
+    return math.hypot(maturity * load.traits.slack * size(load.signature), load.doubt_w)
+
+
+def match_known(change: Change, loads: list[Load]) -> Match | None:
+    """The best of: one load off, one load back to a level that it has had, or two loads off together."""
+    matches = []
+    falls = change.power_w < 0
+    for load in loads:
+        slack = slack_w(load, change.time_s)
+        if falls and not _magnetron_rests(change, load):
+            matches.append(Match(misfit(change, -load.signature, slack), (load,), True))
+        matches += [Match(misfit(change, level - load.signature, slack), (load,), False) for level in load.levels]
+    best = min(matches, key=lambda match: match.cost, default=None)
+    if best and best.cost < math.inf:
+        return best
+    pairs = [
+        Match(misfit(change, -a.signature - b.signature, math.hypot(*slacks)), (a, b), True)
+        for a, b in itertools.combinations(loads[-_LARGEST_PAIRED:] if falls else (), 2)
+        for slacks in [(slack_w(a, change.time_s), slack_w(b, change.time_s))]
+    ]
+    best = min(pairs, key=lambda match: match.cost, default=None)
+    return best if best and best.cost < math.inf else None
+
+
+def _magnetron_rests(change: Change, load: Load) -> bool:
+    least, most = _FAN_AND_LAMP_W
+    left_w = power_of(load.signature) + change.power_w
+    return load.type == "microwave" and change.power_w < -300 and max(least, 3 * change.noise_w) < left_w < most
+
+
+def match_wander(change: Change, loads: list[Load]) -> Load | None:
+    """The load that has moved its own power by this much, without leaving its kind of waveform."""
+    rises = change.power_w > 0
+    best, best_margin = None, 0.0
+    for load in loads:
+        share = abs(change.power_w) / max(power_of(load.signature), 1.0)
+        if _magnetron_rests(change, load):
+            return load
+        if not load.traits.is_electronic or (not rises and share > 0.75):
+            continue
+        alike = likeness(change.signature, load.signature) * (1 if rises else -1)
+        # More load widens a rectifier's pulses, so the increment is blunter than they are; a new small load is sharper.
+        widens = 0.1 < peakiness(change.signature) < 0.9 * peakiness(load.signature)
+        if not rises:
+            needed = 0.6 if widens else 0.8
+        elif load.is_restless:
+            needed = (0.6 if widens else 0.88) if size(change.signature) < 0.8 * load.peak else 1.0
+        else:
+            is_pulsed = peakiness(load.signature) > 0.1 or share < 0.1
+            needed = (0.75 if widens else 0.985 if load.type == CHARGER else 0.95) if share < 0.5 and is_pulsed else 1.0
+        if alike - needed > best_margin:
+            best, best_margin = load, alike - needed
+    return best
+
+
+def match_loosely(change: Change, loads: list[Load]) -> Load | None:
+    """The load that a fall most resembles, where it leaves too little to be a load."""
+
+    def remainder(load: Load) -> float:
+        return size(load.signature + change.signature) / size(load.signature)
+
+    def is_gone(load: Load) -> bool:
+        power_w = power_of(load.signature)
+        share = 0.06 if change.time_s - load.settled_s < STARTING_S else 0.2
+        return power_w + change.power_w < max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w)
+
+    return min((load for load in loads if is_gone(load) and remainder(load) < 0.7), key=remainder, default=None)
+
+
+def match_host(change: Change, loads: list[Load]) -> Load | None:
+    """The larger load that a fall was most likely a part of."""
+
+    def fitness(load: Load) -> float:
+        is_starting = change.time_s - load.settled_s < STARTING_S / 2
+        return -likeness(change.signature, load.signature) + 0.2 * is_starting + 0.3 * load.is_inherited
+
+    hosts = [load for load in loads if power_of(load.signature) > -0.9 * change.power_w and fitness(load) > 0.3]
+    return max(hosts, key=fitness, default=None)
+
+
+def match_departed(missing: Floats, loads: list[Load], tolerance_w: float) -> tuple[Load, ...]:
+    """The loads whose absence best explains what is `missing` after a break. What remains must draw power."""
+    loads = sorted(loads, key=lambda load: -load.power_w)[:10]
+    chosen = (np.arange(2 ** len(loads))[:, None] >> np.arange(len(loads))) & 1
+    rests = missing + chosen @ np.array([load.signature for load in loads]).reshape(len(loads), len(missing))
+    deficits = np.maximum(-rests[:, ::LENGTH].sum(axis=1) - tolerance_w, 0)
+    costs = np.linalg.norm(rests, axis=1) + 20 * deficits + 5 * chosen.sum(axis=1)
+    return tuple(itertools.compress(loads, chosen[costs.argmin()]))

@@ -1,0 +1,259 @@
+"""Deciding what each step was: a start, a stage of one, a change of level, an end, or nothing."""
+
+from dataclasses import dataclass, replace
+from math import hypot, inf
+
+from wattwho.detection.phases import across
+from wattwho.detection.readings import Lull, Step
+from wattwho.mains.signature import likeness, peakiness, size
+from wattwho.records import CHARGER, UNKNOWN, Event
+from wattwho.tracking import matching
+from wattwho.tracking.books import Books
+from wattwho.tracking.ledger import LARGEST_NEW_ALWAYS_ON_W
+from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load
+from wattwho.tracking.matching import Change, power_of
+from wattwho.tracking.reconciling import Reconciler
+from wattwho.tracking.stages import continues, has_inrush
+from wattwho.view import EventView
+
+LONGEST_PAUSE_S = 3.0
+"""A load that comes back within this time is pulsing, and its run goes on."""
+_MOST_LEVELS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Switching:
+    steps: dict[int, Step]
+    view: EventView
+    change: Change
+
+    @property
+    def phases(self) -> tuple[int, ...]:
+        return tuple(self.steps)
+
+
+class Tracker:
+    def __init__(self, books: Books) -> None:
+        self.books = books
+        self._reconcilers = [Reconciler(books, ledger) for ledger in books.ledgers]
+        self._starts: dict[Load, tuple[EventView, Event]] = {}
+        self._stops: dict[Load, Event] = {}
+        """The off events of loads that may yet turn out to be pulsing."""
+
+    def look(self, phase: int, lull: Lull) -> None:
+        self._reconcilers[phase].look(lull)
+
+    def step(self, steps: dict[int, Step]) -> None:
+        """Take the steps, one for each of its phases, that one switching made."""
+        books, signatures, noise_w = self.books, {}, 1.5
+        views = [step.view() for step in steps.values()]
+        for (phase, step), view in zip(steps.items(), views, strict=True):
+            self._reconcilers[phase].compare(step.before, step.start)
+            signature = books.ledgers[phase].signature(view.volts, view.amps)
+            signatures[phase] = signature if view.direction == "on" else -signature
+            books.ledgers[phase].signature(step.after.volts, step.after.amps)
+            books.ledgers[phase].price(books.on_phase(phase))
+            noise_w = hypot(noise_w, step.noise_w, 0.001 * min(abs(step.before.power_w), abs(step.after.power_w)))
+        view = across(views)
+        switching = _Switching(steps, view, Change(books.widened(signatures), noise_w, view.start_s))
+        self._starts = {load: start for load, start in self._starts.items() if load in books.loads}
+        self._stops = {
+            load: stop
+            for load, stop in self._stops.items()
+            if load in books.loads or view.start_s - stop.time_s < LONGEST_PAUSE_S
+        }
+        if self._is_artefact(switching):
+            return
+        loads = [load for load in books.loads if set(steps) <= set(load.phase_w)]
+        if not (self._rise if view.direction == "on" else self._fall)(switching, loads):
+            for phase, step in steps.items():
+                self._reconcilers[phase].follow(step.after, view.start_s)
+
+    def _is_artefact(self, switching: _Switching) -> bool:
+        """Whether the sensor, the supply or the sun made the step."""
+        (phase, step), *_ = switching.steps.items()
+        view, change, reconciler = switching.view, switching.change, self._reconcilers[phase]
+        ledger = self.books.ledgers[phase]
+        clipping = step.after.clipped - step.before.clipped
+        if abs(clipping) > 0.5 and clipping * (abs(step.after.power_w) - abs(step.before.power_w)) < 0:
+            reconciler.is_blind = clipping > 0
+            return True
+        is_smooth = peakiness(change.signature) < 0.05 and abs(change.power_w) > 0.97 * size(change.signature)
+        if ledger.exports and is_smooth and view.settled_s - view.start_s > 0.7 and not has_inrush(view):
+            ledger.move_base(change.signature[ledger.span])
+            return True
+        # Steps are measured as if every load followed V². One that holds its power seems to rise when the voltage falls.
+        held_w = ledger.base_w + sum(load.power_w for load in self.books.on_phase(phase) if load.type != "heater")
+        seeming_w = held_w * ((step.before.volts_rms / step.after.volts_rms) ** 2 - 1)
+        if seeming_w * change.power_w > 0 and abs(change.power_w) < abs(seeming_w) * 1.1 + 8 < 3 * abs(seeming_w):
+            reconciler.follow(step.after, view.start_s)
+            return True
+        return False
+
+    def _rise(self, switching: _Switching, loads: list[Load]) -> bool:
+        books, view, change = self.books, switching.view, switching.change
+        if self._resume(switching):
+            return True
+        guess = books.classify(view)
+        for load in reversed(loads):
+            is_starting = load in self._starts and view.start_s - load.settled_s < STARTING_S
+            if is_starting and continues(load, self._starts[load][0], view, change, guess, books.classify):
+                self._add_stage(load, switching)
+                return True
+        known = matching.match_known(change, loads)
+        host = known.loads[0] if known else self._resting_microwave(loads) if guess.type == "microwave" else None
+        if host := host or (None if has_inrush(view) else matching.match_wander(change, loads)):
+            self._change(host, switching)
+            return True
+        if view.power_w < SMALLEST_LOAD_W:
+            return False
+        load = books.open(change.signature, switching.phases, view.start_s, view.settled_s, change.noise_w)
+        books.name(load, view, guess)
+        self._starts[load] = view, books.event(load, "on", view)
+        self._book_transient(load, switching)
+        return True
+
+    def _fall(self, switching: _Switching, loads: list[Load]) -> bool:
+        view, change = switching.view, switching.change
+        if known := matching.match_known(change, loads):
+            for load in known.loads:
+                if not known.ends:
+                    self._change(load, switching)
+                else:
+                    self._stop(load, view if len(known.loads) == 1 else self._part_of(load, switching))
+            return True
+        ledger = self.books.ledgers[switching.phases[0]]
+        in_base = len(switching.phases) == 1 and view.power_w < 1.05 * ledger.base_w + 5 + 1e9 * ledger.exports
+        if wandering := matching.match_wander(change, loads):
+            self._lower(wandering, switching)
+        elif view.power_w < SMALLEST_LOAD_W:
+            return False
+        elif gone := matching.match_loosely(change, loads):
+            self._stop(gone, view, rename=gone.is_inherited)
+        elif (host := matching.match_host(change, loads)) and (not in_base or self._is_starting(host, view)):
+            self._leave_host(host, switching)
+        elif in_base:
+            self._leave_base(switching)
+        else:
+            return False
+        return True
+
+    def _is_starting(self, load: Load, view: EventView) -> bool:
+        return load in self._starts and view.start_s - load.settled_s < STARTING_S / 2
+
+    def _resting_microwave(self, loads: list[Load]) -> Load | None:
+        return next(
+            (load for load in loads if load.type == "microwave" and size(load.signature) < 0.7 * load.peak), None
+        )
+
+    def _add_stage(self, load: Load, switching: _Switching) -> None:
+        books = self.books
+        so_far, event = self._starts[load]
+        view = so_far.then(switching.view)
+        if not load.levels and so_far.power_w < 0.3 * view.power_w and not load.traits.is_electronic:
+            load.levels.append(load.signature)
+        books.move(load, switching.change.signature)
+        load.settled_s, load.peak = view.settled_s, size(load.signature)
+        self._book_transient(load, switching)
+        books.name(load, view)
+        self._starts[load] = view, books.event(load, "on", view, event.id)
+
+    def _lower(self, load: Load, switching: _Switching) -> None:
+        """A fall within a load: the end of a motor's run-up, or a change of level."""
+        if self._is_starting(load, switching.view) and load.type != "microwave":
+            self._add_stage(load, switching)
+        else:
+            self._change(load, switching)
+
+    def _change(self, load: Load, switching: _Switching) -> None:
+        books, change = self.books, switching.change.signature
+        is_large = size(change) > 0.3 * size(load.signature)
+        if is_large and all(size(level - load.signature) > 0.1 * size(load.signature) for level in load.levels):
+            load.levels = [*load.levels, load.signature][-_MOST_LEVELS:]
+        books.move(load, change)
+        load.is_restless = True
+        self._book_transient(load, switching)
+        books.announce(load)
+        if switching.view.power_w > max(SMALLEST_LOAD_W, 0.1 * load.power_w):
+            books.event(load, "change", switching.view)
+
+    def _stop(self, load: Load, view: EventView, rename: bool = False) -> None:
+        if rename:
+            self.books.name(load, view)
+        self.books.close(load, view.start_s)
+        pause = self._stops.get(load) if load.pauses > 1 else None
+        self._stops[load] = self.books.event(load, "off", view, pause and pause.id)
+
+    def _resume(self, switching: _Switching) -> bool:
+        """Reopen a run that has only just ended. Its pauses share one event, so that pulsing makes no stream."""
+        books = self.books
+        for load, stop in self._stops.items():
+            if load in books.loads or load.type == CHARGER:
+                continue
+            if matching.misfit(switching.change, load.signature, 2 * matching.slack_w(load, inf)) < inf:
+                books.loads.append(load)
+                books.move(load, switching.change.signature - load.signature)
+                load.pauses += 1
+                books.announce(load)
+                books.send(replace(stop, direction="change", decided_s=books.now_s))
+                if load.pauses == 1:
+                    books.event(load, "change", switching.view)
+                return True
+        return False
+
+    def _leave_host(self, host: Load, switching: _Switching) -> None:
+        """Part of a run has gone, so it has levels, or was two loads, or gave way to another at that moment."""
+        books, view, change = self.books, switching.view, switching.change
+        left = host.signature + change.signature
+        is_alike = likeness(-change.signature, host.signature) > 0.98 and likeness(left, host.signature) > 0.95
+        if not host.is_inherited and (is_alike or self._is_starting(host, view) or len(switching.phases) > 1):
+            self._lower(host, switching)
+            return
+        (phase, step), *_ = switching.steps.items()
+        ledger, reconciler = books.ledgers[phase], self._reconcilers[phase]
+        if host.is_inherited and power_of(left) < LARGEST_NEW_ALWAYS_ON_W:
+            share = power_of(left) / power_of(host.signature)
+            books.backdate(host, view.start_s, -share * host.energy_wh, None, -share * host.energy_wh)
+            self._stop(host, view, rename=True)
+            ledger.move_base(left[ledger.span])
+            reconciler.find_charger(step.after, reconciler.own_amps(step.after, ledger.base), view.start_s)
+            return
+        staying = step.after.view(ledger.amps_of(left[ledger.span]), host.on_s)
+        guess = books.classify(view)
+        if guess.type == UNKNOWN and not host.is_inherited:
+            self._stop(host, self._part_of(host, switching))
+            load = books.open(left, switching.phases, view.start_s, view.settled_s, change.noise_w + host.doubt_w)
+            books.name(load, staying)
+            books.event(load, "on", replace(staying, start_s=view.start_s))
+            return
+        load = books.open(-change.signature, switching.phases, host.on_s, host.on_s, change.noise_w)
+        books.backdate(load, view.start_s, host.energy_wh * min(load.power_w / max(host.power_w, 1), 1), host, 0.0)
+        books.move(host, change.signature)
+        host.peak = size(host.signature)
+        books.name(load, view, guess)
+        books.name(host, staying)
+        if start := self._starts.pop(host, None):
+            books.event(host, "on", replace(start[0], amps=staying.amps), start[1].id)
+            books.event(load, "on", replace(start[0], amps=view.amps))
+        self._stop(load, view)
+
+    def _leave_base(self, switching: _Switching) -> None:
+        """A load that was on before we first looked has switched off."""
+        books, view, ((phase, step),) = self.books, switching.view, switching.steps.items()
+        ledger, reconciler = books.ledgers[phase], self._reconcilers[phase]
+        hours, always_on_w = (view.start_s - ledger.base_since_s) / 3600, ledger.always_on_w
+        load = books.open(-switching.change.signature, (phase,), ledger.base_since_s, ledger.base_since_s, 0.0)
+        ledger.move_base(switching.change.signature[ledger.span])
+        books.backdate(load, view.start_s, load.power_w * hours, None, (always_on_w - ledger.always_on_w) * hours)
+        self._stop(load, view, rename=True)
+        reconciler.find_charger(step.after, reconciler.own_amps(step.after, ledger.base), view.start_s)
+
+    def _part_of(self, load: Load, switching: _Switching) -> EventView:
+        """The view of one load's end, in a step that others share."""
+        ledgers = [self.books.ledgers[phase] for phase in load.phase_w]
+        parts = [ledger.amps_of(load.signature[ledger.span]) for ledger in ledgers]
+        return replace(switching.view, direction="off", amps=sum(parts[1:], parts[0]))
+
+    def _book_transient(self, load: Load, switching: _Switching) -> None:
+        for phase, step in switching.steps.items():
+            self._reconcilers[phase].book(step.settled, load)
