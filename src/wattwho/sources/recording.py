@@ -1,47 +1,222 @@
 """The files of one meter as one stream of chunks."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 
 from wattwho.errors import InputError
 from wattwho.options import InputOptions
-from wattwho.records import Chunk, Waveform
+from wattwho.records import Chunk, Gap, Truncation, Waveform
+from wattwho.sources.files import SUFFIXES, as_path, find_files, natural_order, open_source, principal
+from wattwho.sources.part import Part, checked_gap
+from wattwho.sources.source import NoMainsError, NoSamplesError, Source
+from wattwho.sources.survey import Survey
+from wattwho.sources.wiring import Wiring, choose_wiring
+
+_RATE_TOLERANCE = 0.005
+_CLOCK_DRIFT = 2e-4
+"""How far a converter's crystal may run from the clock that names its files."""
+_LONGEST_OVERLAP_S = 5.0
+_MOST_FILLED_SAMPLES = 1 << 27
 
 
 @dataclass(frozen=True)
 class Recording:
-    paths: tuple[Path, ...]
     name: str
+    paths: tuple[Path, ...]
+    """In the order in which they are read."""
     rate: float
     phases: int
     start: datetime | None
     duration_s: float | None
-    scales: tuple[float, float]
+    """As far as the files tell before they are read: an estimate for text, and without gaps inside a file."""
+    notes: tuple[str, ...]
+    """What was assumed or left out."""
+    wiring: Wiring = field(repr=False)
+    survey: Survey = field(repr=False)
+    """Of the file on which the wiring was chosen."""
+    parts: tuple[Part, ...] = field(repr=False)
+    places_s: tuple[float, ...] | None = field(repr=False)
+    """Where each file starts, counted from the first."""
+    empty: tuple[Truncation, ...] = field(repr=False)
 
     def chunks(self) -> Iterator[Chunk]:
-        for path in self.paths:
-            for block in soundfile.blocks(path, 1 << 17, dtype="float32"):
-                yield Waveform(block[:, 0] * self.scales[0], block[:, 1] * self.scales[1], self.rate)
+        """Every sample in order, with a Gap where time has none. Each call starts afresh."""
+        stream_s = previous_s = 0.0
+        for number, part in enumerate(self.parts):
+            repeated = 0
+            if number and self.places_s:
+                pause_s = self._pause_before(number, previous_s)
+                repeated = max(round(-pause_s * self.rate), 0)
+                if pause_s > 0:
+                    # Measuring from the stream's clock, not the last file's end, sheds the drift gathered so far.
+                    gap_s = round(max(self.places_s[number] - stream_s, 0.0) * self.rate) / self.rate
+                    yield checked_gap(part.path, gap_s, f"No file covers the {pause_s:.4g} s before {part.path.name}.")
+                    stream_s += gap_s
+            previous_s = repeated / self.rate
+            for chunk in _without_first(repeated, part.chunks(self.rate, self._opened(part))):
+                if not isinstance(chunk, Truncation):
+                    stream_s, previous_s = stream_s + chunk.duration_s, previous_s + chunk.duration_s
+                yield chunk
+        yield from self.empty
+
+    def _opened(self, part: Part) -> Source | None:
+        return self.survey.source if part.path == self.survey.path else None
+
+    def _pause_before(self, number: int, previous_s: float) -> float:
+        """The time between a file and the one before; negative where they overlap."""
+        assert self.places_s
+        earlier, later = self.parts[number - 1 : number + 1]
+        pause_s = self.places_s[number] - self.places_s[number - 1] - previous_s
+        doubt_s = 0.999 * max(earlier.start_doubt_s, later.start_doubt_s)
+        if abs(pause_s) < max(doubt_s, 1.5 / self.rate, _CLOCK_DRIFT * previous_s):
+            return 0.0
+        if -pause_s > min(_LONGEST_OVERLAP_S, previous_s / 2):
+            raise _overlap(earlier, later)
+        return pause_s
+
+
+def _overlap(earlier: Part, later: Part) -> InputError:
+    return InputError(
+        f"{later.path.name} starts while {earlier.path.name} is still running, so they are copies or come from "
+        "different meters. Give only files that follow each other."
+    )
+
+
+def _without_first(samples: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    for chunk in chunks:
+        if samples and isinstance(chunk, Waveform):
+            rest = Waveform(chunk.volts[..., samples:], chunk.amps[..., samples:], chunk.rate)
+            samples -= chunk.samples - rest.samples
+            yield from [rest] if rest.samples else []
+        else:
+            yield chunk
+
+
+def list_files(paths: Any) -> list[Path]:
+    """The recordings that one or more files and folders stand for, each once."""
+    given = [as_path(path) for path in (paths if isinstance(paths, list | tuple) else [paths])]
+    if sorted(given, key=str) == given:  # as a shell's * gives them, with part10 before part9
+        given.sort(key=natural_order)
+    files = [file for path in given for file in (find_files(path) if path.is_dir() else [principal(path)])]
+    if not files:
+        raise InputError(
+            f"Found no recording in {', '.join(map(str, given)) or 'an empty list'}. "
+            f"Expected files that end in {' '.join(SUFFIXES)}."
+        )
+    return list(dict.fromkeys(files))
+
+
+def find_wiring(files: Sequence[Path], options: InputOptions) -> tuple[Survey, Wiring]:
+    """The wiring of the first file that has samples and mains."""
+    failures: list[InputError] = []
+    for path in files:
+        try:
+            survey = Survey(path, open_source(path, options), options)
+            return survey, choose_wiring(survey)
+        except (NoSamplesError, NoMainsError) as error:
+            failures = sorted([*failures, error], key=lambda each: isinstance(each, NoSamplesError))[:1]
+    raise failures[0]
 
 
 def open_recording(paths: Any, options: InputOptions | None = None) -> Recording:
+    """Open a file, a folder, or a list of them. Every file's layout is checked before any is read through."""
     options = options or InputOptions()
-    files = tuple(map(Path, paths if isinstance(paths, list | tuple) else [paths]))
-    if options.volts_scale is None or options.amps_scale is None:
-        raise InputError("Audio has no units. Give --volts-scale and --amps-scale.")
-    infos = [soundfile.info(path) for path in files]
-    rate = options.rate or infos[0].samplerate
-    duration_s = sum(info.frames for info in infos) / rate
-    return Recording(files, files[0].name, rate, 1, None, duration_s, (options.volts_scale, options.amps_scale))
+    files = list_files(paths)
+    wired, wiring = find_wiring(files, options)
+    parts, empty, notes = [], [], list(wiring.notes)
+    for path in files:
+        try:
+            survey = (
+                wired if path == wired.path else Survey(path, open_source(path, options), options, seek_mains=False)
+            )
+            parts.append(Part.from_survey(survey, wiring, wired))
+        except NoSamplesError:
+            notes.append(f"{path.name} holds no samples and is left out.")
+            if path.suffix.lower() == wired.path.suffix.lower():
+                empty.append(Truncation(notes[-1]))
+    rate = _common_rate(parts, wired)
+    parts, places_s = _in_order(parts)
+    if len(parts) > 1 and not places_s:
+        notes.append("The files tell no start times, so they are joined end to end.")
+    first = as_path(paths[0] if isinstance(paths, list | tuple) else paths)
+    return Recording(
+        name=first.name if first.is_dir() or len(parts) == 1 else f"{parts[0].path.name} and {len(parts) - 1} more",
+        paths=tuple(part.path for part in parts),
+        rate=rate,
+        phases=len(wiring.volts),
+        start=parts[0].start and parts[0].start.astimezone(UTC),
+        duration_s=_duration_s(parts, places_s),
+        notes=tuple(notes),
+        wiring=wiring,
+        survey=wired,
+        parts=tuple(parts),
+        places_s=places_s,
+        empty=tuple(empty),
+    )
+
+
+def _common_rate(parts: list[Part], wired: Survey) -> float:
+    rate = next(part.rate for part in parts if part.path == wired.path)
+    if odd := next((part for part in parts if abs(part.rate / rate - 1) > _RATE_TOLERANCE), None):
+        raise InputError(
+            f"{odd.path.name} has {odd.rate:,.6g} samples a second, but {wired.path.name} has {rate:,.6g}. "
+            "Files that are read together must come from one meter; give the others apart."
+        )
+    return rate
+
+
+def _in_order(parts: list[Part]) -> tuple[list[Part], tuple[float, ...] | None]:
+    """By their start times, or by time columns that carry on from file to file."""
+    starts = [part.start for part in parts if part.start]
+    if len(set(starts)) == len(parts):
+        ordered = sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0])
+        return [part for _, part in ordered], tuple(
+            (start - ordered[0][0]) / timedelta(seconds=1) for start, _ in ordered
+        )
+    firsts = [part.timing.first_s for part in parts if part.timing.first_s is not None]
+    lengths = [max((part.duration_s or 0) / 2, 0.04) for part in parts]
+    if len(firsts) == len(parts) and all(
+        b - a > length for (a, b), length in zip(pairwise(firsts), lengths, strict=False)
+    ):
+        return parts, tuple(first - firsts[0] for first in firsts)
+    if len(starts) == len(parts):
+        ordered = sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0])
+        raise next(_overlap(a, b) for (start, a), (same, b) in pairwise(ordered) if start == same)
+    return parts, None
+
+
+def _duration_s(parts: list[Part], places_s: tuple[float, ...] | None) -> float | None:
+    lengths = [part.duration_s for part in parts if part.duration_s is not None]
+    if len(lengths) < len(parts):
+        return None
+    return places_s[-1] + lengths[-1] if places_s else sum(lengths)
 
 
 def read(path: Any, **options: Any) -> Waveform:
+    """A whole recording in memory, with NaN in its gaps. The options are the fields of InputOptions."""
     recording = open_recording(path, InputOptions(**options))
-    parts = [chunk for chunk in recording.chunks() if isinstance(chunk, Waveform)]
-    return Waveform(np.hstack([p.volts for p in parts]), np.hstack([p.amps for p in parts]), recording.rate)
+    shape = (recording.phases,) if recording.phases > 1 else ()
+    volts, amps, filled = [], [], 0
+    for chunk in recording.chunks():
+        if isinstance(chunk, Truncation):
+            warnings.warn(chunk.cause, stacklevel=2)
+        elif isinstance(chunk, Gap):
+            missing = round(chunk.duration_s * recording.rate)
+            if (filled := filled + missing) > _MOST_FILLED_SAMPLES:
+                raise InputError(
+                    f"{recording.name} has over {_MOST_FILLED_SAMPLES / recording.rate:,.0f} s of gaps, too much to "
+                    "fill in memory. Pass its path to wattwho.analyze, or use wattwho.sources.open_recording."
+                )
+            volts.append(np.full((*shape, missing), np.nan, np.float32))
+            amps.append(volts[-1])
+        else:
+            volts.append(chunk.volts)
+            amps.append(chunk.amps)
+    return Waveform(np.concatenate(volts, -1), np.concatenate(amps, -1), recording.rate, recording.start)

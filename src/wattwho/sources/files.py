@@ -1,0 +1,121 @@
+"""Finding a meter's files, and opening each with the reader of its format."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from wattwho.errors import InputError
+from wattwho.options import InputOptions
+from wattwho.records import Truncation
+from wattwho.sources.source import Blocks, NoSamplesError, Source, check_channel_count, is_local
+
+_READERS = {
+    "audio": ".wav .wave .rf64 .bwf .flac",
+    "raw": ".raw .pcm .bin .s16 .i16 .int16",
+    "text": ".csv .tsv .txt .dat .lvm .asc .prn .gz .bz2 .xz",
+    "spreadsheet": ".xlsx .xlsm",
+    "parquet": ".parquet .pq",
+    "numpy_files": ".npy .npz",
+    "matlab": ".mat",
+    "hdf5": ".h5 .hdf5 .hdf",
+    "comtrade": ".cfg .cff",
+    "tdms": ".tdms",
+}
+SUFFIXES = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes.split()}
+"""The module under `formats` that reads each."""
+_DEEPEST_FOLDER = 8
+
+
+def as_path(path: Any) -> Path:
+    """A local path, or a remote one that behaves like it."""
+    return Path(path) if isinstance(path, str) or (isinstance(path, PathLike) and not hasattr(path, "open")) else path
+
+
+def natural_order(path: Path) -> list[str]:
+    """A sort key by which part9 comes before part10."""
+    return [piece.zfill(30) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path).lower())]
+
+
+def companion(path: Path, suffix: str) -> Path | None:
+    """The other file of a COMTRADE pair."""
+    return next((other for end in (suffix, suffix.upper()) if (other := path.with_suffix(end)).is_file()), None)
+
+
+def principal(path: Path) -> Path:
+    """The file that stands for a recording: a COMTRADE pair goes by its .cfg."""
+    return (companion(path, ".cfg") if path.suffix.lower() == ".dat" else None) or path
+
+
+def find_files(folder: Path, depth: int = 0) -> list[Path]:
+    """The files in a folder and below it that have a recording's suffix, in the order of their names."""
+    found = []
+    with _blaming(folder):
+        for path in folder.iterdir():
+            suffix = path.suffix.lower()
+            if path.name.startswith((".", "~$", "__MACOSX")):
+                continue
+            if path.is_dir():
+                found += find_files(path, depth + 1) if depth < _DEEPEST_FOLDER else []
+            elif suffix in SUFFIXES and principal(path) == path and (suffix != ".cfg" or companion(path, ".dat")):
+                found.append(path)
+    return sorted(found, key=natural_order)
+
+
+def open_source(path: Path, options: InputOptions) -> Source:
+    with _blaming(path):
+        if not path.is_file():
+            pipe = is_local(path) and path.exists()
+            raise InputError(
+                f"{path} is not a plain file. Save the samples first, or pipe them to `wattwho watch -`."
+                if pipe
+                else f"{path} does not exist. Give a recording, or a folder of them."
+            )
+        if not path.stat().st_size:
+            raise NoSamplesError(f"{path.name} is empty. Expected a recording of voltage and current.")
+        reader = import_module(f"wattwho.sources.formats.{SUFFIXES.get(path.suffix.lower(), 'text')}")
+        source: Source = reader.open_source(path, options)
+    check_channel_count(path, len(source.channels))
+    if not source.channels:
+        raise NoSamplesError(f"{path.name} holds no channels of numbers. Expected a voltage and a current.")
+    if source.rate is not None and not 0 < source.rate < 1e15:
+        source = replace(source, rate=None)
+    return replace(source, read=lambda columns: _keeping_what_is_whole(path, source, columns))
+
+
+class DamagedError(InputError):
+    """A format's library could not make sense of the bytes."""
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Format libraries meet damage with any exception at all; each becomes one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror and error.errno != 22:  # 22 is a seek to a damaged offset
+            raise InputError(f"Could not read {path}: {error.strerror}.") from error
+        said = " ".join((getattr(error, "error_string", None) or str(error) or type(error).__name__).split())
+        raise DamagedError(
+            f"{path.name} is damaged or cut short, or is not the {path.suffix or 'text'} file that its name says "
+            f"({said[:160].rstrip('.')}). Copy or export it again."
+        ) from error
+
+
+def _keeping_what_is_whole(path: Path, source: Source, columns: Sequence[int]) -> Blocks:
+    begun = False
+    try:
+        with _blaming(path):
+            for block in source.read(columns):
+                begun = True
+                yield block
+    except DamagedError as error:
+        if not begun:
+            raise
+        yield Truncation(str(error))

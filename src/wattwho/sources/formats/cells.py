@@ -1,0 +1,76 @@
+"""The text in a table's cells as numbers."""
+
+import re
+from functools import lru_cache
+
+import polars as pl
+
+from wattwho.options import DateOrder
+from wattwho.sources.moments import clock_seconds
+
+MISSING_MARKS = ("nan", "-nan", "na", "n/a", "null", "none", "-", "--", "inf", "-inf", "infinity", "-infinity")
+"""With a spreadsheet's errors, such as #N/A, these stand for a sample that was not taken."""
+SPREADSHEET_ERROR = r"^#[a-z/0]+[!?]$|^#n/a$"
+
+_DIGITS = r"(?:\d+(?:[.,'\u00a0\u202f]\d+)*\.?|[.,]\d+)(?:e[+-]?\d+)?"
+# Looser than what is accepted, so that a column of "(1.5)" or "3 mA" is refused by name rather than overlooked.
+_NUMBER = re.compile(rf"\(?[+\-−]?{_DIGITS}\)?-?(?: ?[kmuµμ]?[vas])?", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"(?:\d.{0,20}?|[a-z]{3,9} \d.{0,12}?)?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?|[.,]\d+) ?[a-z ]{0,6}(?:[+-][\d:]{2,5})?",
+    re.IGNORECASE,
+)
+_DATE = re.compile(r"\d{1,4}([./-])(?:\d\d?|[a-z]{3})\1\d{2,4}", re.IGNORECASE)
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 64 and _NUMBER.fullmatch(cell) is not None and not is_date(cell)
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING_MARKS or re.match(SPREADSHEET_ERROR, cell.lower()) is not None
+
+
+def is_clock(cell: str) -> bool:
+    return len(cell) < 64 and _CLOCK.fullmatch(cell) is not None
+
+
+def is_date(cell: str) -> bool:
+    return _DATE.fullmatch(cell) is not None
+
+
+def number_column(cells: pl.Series, decimal: str | None) -> pl.Series:
+    """Null where a cell is no number. With no `decimal` known, a point and a comma both serve as one."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if decimal != "," and numbers.null_count() == cells.null_count():
+        return numbers
+    cells = cells.str.replace_many(["−", "'", "\u00a0", "\u202f"], ["-", "", "", ""]).str.strip_chars_end(" VAs")
+    if decimal == ".":
+        cells = cells.str.replace_all(r",(\d\d\d)\b", "$1")
+    else:
+        cells = cells.str.replace_all(r"\.(\d\d\d[.,])", "$1").str.replace(",", ".", literal=True)
+    return cells.cast(pl.Float64, strict=False)
+
+
+@lru_cache(maxsize=4096)
+def _hour_seconds(hour: str, tail: str, order: DateOrder | None) -> float | None:
+    return clock_seconds(f"{hour}:00:00 {tail}", order)
+
+
+def clock_column(cells: pl.Series, order: DateOrder | None) -> pl.Series:
+    """Clock times as seconds. Only minutes and seconds change from row to row; the rest is parsed once an hour."""
+    if (first := cells.drop_nulls().head(9)).len() and (first.str.count_matches(":", literal=True) == 1).all():
+        cells = "0:" + cells  # a spreadsheet's mm:ss.0
+    hour, minute, rest = cells.str.splitn(":", 3).struct.unnest()
+    seconds = rest.cast(pl.Float64, strict=False)
+    tail = pl.repeat("", len(cells), eager=True)
+    if seconds.null_count() > rest.null_count():
+        tail = rest.str.strip_chars_start("0123456789.,")
+        digits = rest.str.head(rest.str.len_chars() - tail.str.len_chars())
+        seconds = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    changed = hour.ne_missing(hour.shift()) | tail.ne_missing(tail.shift())
+    changed[0] = True
+    stamps = zip(hour.filter(changed), tail.filter(changed), strict=True)
+    hours = pl.Series(
+        [None if text is None else _hour_seconds(text, end or "", order) for text, end in stamps], dtype=pl.Float64
+    )
+    return hours.gather(changed.cum_sum() - 1) + (60 * minute.cast(pl.Float64, strict=False) + seconds)

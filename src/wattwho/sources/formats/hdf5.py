@@ -1,0 +1,66 @@
+"""HDF5, through h5py."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wattwho.errors import InputError, needs_extra
+from wattwho.options import InputOptions
+from wattwho.sources.formats.arrays import ArrayNotes, array_source
+from wattwho.sources.source import Source, check_channel_count, check_unpacking
+
+_MOST_DATASETS = 4096
+_UNIT_KEYS = ("unit", "units", "Unit", "Units")
+_GAIN_KEYS = ("calibration_factor", "scale_factor")
+_NAMES_KEYS = ("columns", "channels", "names", "labels")
+
+
+def open_source(path: Path, options: InputOptions) -> Source:
+    with needs_extra("formats", "Reading HDF5"):
+        import h5py
+
+    @contextmanager
+    def opened() -> Iterator[dict[str, Any]]:
+        datasets: dict[str, Any] = {}
+
+        def collect(name: str, item: Any) -> None:
+            if isinstance(item, h5py.Dataset) and item.shape is not None and not name.startswith("#"):
+                if item.external or item.is_virtual:
+                    raise InputError(f"{path.name} keeps {name} in other files. Save it with the samples inside.")
+                datasets[name] = item
+                if len(datasets) > _MOST_DATASETS:
+                    check_channel_count(path, len(datasets))
+
+        with path.open("rb") as file, h5py.File(file, "r") as store:
+            store.visititems(collect)
+            yield datasets
+
+    facts: dict[str, Any] = {}
+    with opened() as datasets:
+        check_unpacking(path, sum(dataset.nbytes for dataset in datasets.values()))
+        notes = {name: _notes(dataset.attrs) for name, dataset in datasets.items()}
+        for dataset in datasets.values():
+            for holder in (dataset.file, dataset.parent, dataset):
+                facts |= _lone_values(holder.attrs)
+    return array_source(path, "HDF5", opened, facts, notes)
+
+
+def _values(attributes: Any, key: str) -> list[Any]:
+    values = np.ravel(attributes[key]).tolist()
+    return [value.decode(errors="replace") if isinstance(value, bytes) else value for value in values]
+
+
+def _lone_values(attributes: Any) -> dict[str, Any]:
+    return {key: values[0] for key in attributes if len(values := _values(attributes, key)) == 1}
+
+
+def _notes(attributes: Any) -> ArrayNotes:
+    lone = _lone_values(attributes)
+    return ArrayNotes(
+        unit=next((str(lone[key]) for key in _UNIT_KEYS if key in lone), ""),
+        gain=next((float(lone[key]) for key in _GAIN_KEYS if key in lone), None),
+        names=next(([str(name) for name in _values(attributes, key)] for key in _NAMES_KEYS if key in attributes), ()),
+    )

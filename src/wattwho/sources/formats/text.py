@@ -1,0 +1,156 @@
+"""CSV, TSV and space-separated text, plain or compressed, as people, oscilloscopes and LabVIEW save it."""
+
+import bz2
+import csv
+import gzip
+import lzma
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from wattwho.errors import InputError
+from wattwho.options import InputOptions
+from wattwho.records import Truncation
+from wattwho.sources.facts import stated_rate, stated_start, stated_trigger
+from wattwho.sources.formats.layout import (
+    CLOCK,
+    NUMBER,
+    SAMPLED_ROWS,
+    Layout,
+    check_header_fits,
+    find_layout,
+    usual_kinds,
+)
+from wattwho.sources.formats.lines import MAX_LINE_BYTES, line_too_long, parse_lines, read_block, whole_lines
+from wattwho.sources.formats.rows import RowReader
+from wattwho.sources.moments import from_text
+from wattwho.sources.source import Blocks, Source
+
+_UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SEPARATORS = {"\t": "TSV", ";": "CSV with semicolons", "|": "text with bars", ",": "CSV", " ": "space-separated text"}
+_HEAD_BYTES = 4 * MAX_LINE_BYTES
+_HEAD_LINES = 1500
+_BOM = b"\xef\xbb\xbf"
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    line_end: bytes
+    separator: str
+    comma_in_clock: bool = False
+    """12:00:00,125 in a file whose columns commas also part."""
+
+    def tidy(self, lines: bytes) -> bytes:
+        """The same number of lines, in a form that Polars reads."""
+        if self.line_end != b"\n":
+            lines = lines.replace(self.line_end, b"\n")
+        if self.comma_in_clock:
+            lines = re.sub(rb"(:\d\d),(?=\d)", rb"\1.", lines)
+        if self.separator == " ":
+            lines = lines.replace(b"\t", b" ")
+            while b"  " in lines:
+                lines = lines.replace(b"  ", b" ")
+            lines = lines.replace(b"\n ", b"\n").lstrip(b" ")
+        return lines
+
+    def cells(self, line: str) -> list[str]:
+        if self.separator == " ":
+            # A unit in brackets stays with the name before it.
+            return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+(?: [(\[][^)\]\s]*[)\]])?', line.lstrip("#% "))]
+        with suppress(csv.Error):
+            return [
+                cell.strip() for cell in next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
+            ]
+        return [line]
+
+    def rows(self, lines: Sequence[bytes]) -> list[list[str]]:
+        texts = self.tidy(self.line_end.join(lines)).decode(errors="replace").split("\n")
+        return [self.cells(text.replace("\r", "")) for text in texts]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        yield _UNPACKERS[suffix](file) if (suffix := path.suffix.lower()) in _UNPACKERS else file
+
+
+def open_source(path: Path, options: InputOptions) -> Source:
+    with _opened(path) as file:
+        head, _ = read_block(file, _HEAD_BYTES)
+    line_end, lines = _head_lines(path, head[:_HEAD_BYTES])
+    dialect, layout = _find_table(path, line_end, lines)
+    check_header_fits(path, layout)
+    offset = sum(len(line) + len(line_end) for line in lines[: layout.first_row]) + len(_BOM) * head.startswith(_BOM)
+
+    def read(columns: Sequence[int]) -> Blocks:
+        reader = RowReader(path, layout, columns, options.dates)
+        width, numeric = len(layout.kinds), reader.number_columns
+        # A repeated header holds numbers too, so the first column is always looked at.
+        wanted = numeric | reader.text_columns | ({0} if layout.kinds[0] == NUMBER else set())
+        with _opened(path) as file:
+            file.seek(offset)
+            for block in whole_lines(path, file, line_end):
+                if isinstance(block, Truncation):
+                    yield block
+                    continue
+                block = dialect.tidy(block)
+                frame = parse_lines(
+                    block,
+                    width,
+                    dialect.separator,
+                    wanted,
+                    numeric=wanted - reader.text_columns,
+                    decimal_comma=layout.decimal == ",",
+                )
+                yield reader.from_numbers(frame) or reader.from_text(
+                    parse_lines(block, width, dialect.separator, range(width))
+                )
+
+    facts, from_labview = layout.facts, "Delta_X" in layout.facts
+    row_bytes = sum(len(line) + len(line_end) for line in lines[layout.first_row :]) / len(lines[layout.first_row :])
+    return Source(
+        format="LabVIEW text" if from_labview else _SEPARATORS[dialect.separator],
+        channels=layout.channels,
+        read=read,
+        rate=stated_rate(facts),
+        rows=None if path.suffix.lower() in _UNPACKERS else round((path.stat().st_size - offset) / row_bytes),
+        start=from_text(f"{facts.get('Date')} {facts.get('Time')}", None)
+        if from_labview
+        else stated_start(facts, options.dates),
+        trigger=stated_trigger(facts, options.dates),
+    )
+
+
+def _head_lines(path: Path, head: bytes) -> tuple[bytes, list[bytes]]:
+    if b"\0" in head[:1024].rstrip(b"\0"):
+        raise InputError(
+            f"{path.name} is not UTF-8 text. If it is a table, save it again as CSV UTF-8. If it is another format, "
+            "give it that format's suffix, such as .wav, or .raw for int16 samples."
+        )
+    line_end = b"\r" if b"\n" not in head else b"\r\r\n" if b"\r\r\n" in head else b"\n"
+    lines = head.removeprefix(_BOM).rstrip(b"\0").split(line_end)
+    if max(map(len, lines)) > MAX_LINE_BYTES:
+        raise line_too_long(path)
+    return line_end, lines[: min(len(lines) - 1, _HEAD_LINES)] or lines
+
+
+def _find_table(path: Path, line_end: bytes, lines: list[bytes]) -> tuple[_Dialect, Layout]:
+    last = [line for line in lines if line.strip()][-SAMPLED_ROWS // 4 :]
+    dialects = [_Dialect(line_end, mark) for mark in _SEPARATORS if any(mark.encode() in line for line in last)]
+    dialect = max(dialects, key=lambda each: usual_kinds(each.rows(last))[1], default=_Dialect(line_end, ","))
+    rows = dialect.rows(lines)
+    layout = find_layout(path, rows)
+    if (
+        dialect.separator == ","
+        and CLOCK + NUMBER in layout.kinds
+        and 0 < layout.header_cells < len(rows[layout.first_row])
+    ):
+        after = layout.kinds.index(CLOCK) + 1
+        fractions = [row[after] for row in dialect.rows(last) if len(row) > after]
+        if all(map(str.isdigit, fractions)) and set(map(len, fractions)) in ({3}, {6}, {9}):
+            dialect = _Dialect(line_end, ",", comma_in_clock=True)
+            layout = find_layout(path, dialect.rows(lines))
+    return dialect, layout

@@ -1,0 +1,104 @@
+"""What a channel's name and unit say about it."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from wattwho.sources.source import Channel
+
+Quantity = Literal["voltage", "current", "time", "count", "reading", "other"]
+"""A `reading` is a meter's result, such as power or RMS, and no waveform."""
+
+_PREFIXES = {"": 1.0, "k": 1e3, "kilo": 1e3, "m": 1e-3, "milli": 1e-3, "u": 1e-6, "μ": 1e-6, "micro": 1e-6}
+_PREFIXES |= {"n": 1e-9, "nano": 1e-9}
+_SPELLINGS: dict[Quantity, str] = {
+    "voltage": "v volt volts vac",
+    "current": "a amp amps ampere amperes ampère aac",
+    "time": "s sec secs second seconds",
+    "reading": "w watt watts wh var va vrms arms hz",
+    "other": "°c °f degc % pa",
+}
+_UNITS = {
+    prefix + spelling: (quantity, factor)
+    for quantity, spellings in _SPELLINGS.items()
+    for spelling in spellings.split()
+    for prefix, factor in _PREFIXES.items()
+}
+_BARE_UNITS = {"raw", "adc", "counts", "lsb", "bits"}
+
+_SUFFIX = r"(?:l?[123]n?|[abcrst]n?|l?n|ab|bc|ca|12|23|31|\d|ac|in|mains|line|load|grid)?(?![a-z])"
+_NAMES: dict[Quantity, re.Pattern[str]] = {
+    "reading": re.compile(r"rms|power|watt|energy|freq|leistung|puissance|^(?:p|q|pf)\d?\b"),
+    "voltage": re.compile(rf"volt|spannung|tens(?:ion|ão|ao|ión)|电压|^[uv]{_SUFFIX}"),
+    "current": re.compile(rf"current|\bcurr?\b|\bamp(?:s|[eè]res?)?\d?\b|strom|courant|corri?ente|电流|^i{_SUFFIX}"),
+    "time": re.compile(
+        r"time|zeit|temps|tiempo|\btempo\b|时间|^(?:t|ts|x|x axis|x value|x data|millis|micros|epoch|utc|clock)$"
+    ),
+    "count": re.compile(r"^(?:index|idx|n|no|nr|row|samples?|sample (?:no|number|index)|sequence|seq|unnamed: 0)$"),
+    "other": re.compile(r"temp|label|event|status|flag|comment|note|date|angle"),
+}
+_PHASE = re.compile(r"(?:^[uvi]|voltage|current|phase|\b)(?:l(?=[123]))?(ab|bc|ca|12|23|31|[abc123]|n)n?\b")
+_PHASE_LETTERS = str.maketrans("123", "abc")
+_BRACKETED = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|/\s*(\S+)|\sin\s(\S+))\s*$")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    named: Quantity | None = None
+    """What the name says."""
+    measured: Quantity | None = None
+    """What the unit says: a current clamp on an oscilloscope gives volts."""
+    unit: str = ""
+    factor: float = 1.0
+    """The unit in volts, amperes or seconds."""
+    phase: str = ""
+    """a, b or c; n for neutral; ab, bc or ca between lines."""
+
+    @property
+    def quantity(self) -> Quantity | None:
+        return self.named or self.measured
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().lower()
+
+
+def is_unit(text: str) -> bool:
+    return fold(text).strip("()[]") in _UNITS
+
+
+@lru_cache(maxsize=1024)
+def meaning_of(channel: Channel) -> Meaning:
+    name, unit = _split_unit(fold(channel.name))
+    unit = fold(channel.unit).strip("()[]") or unit
+    named = next((quantity for quantity, pattern in _NAMES.items() if pattern.search(name)), None)
+    phase = match[1].translate(_PHASE_LETTERS) if (match := _PHASE.search(name)) else ""
+
+    last_word = name.rpartition(" ")[2]
+    suffix, _ = _UNITS.get(last_word, (None, 1.0))
+    # A last word is a unit if it suits the name: "current a" is in amperes, and "voltage a" and "va" are a phase.
+    if not unit and (last_word in _BARE_UNITS or (suffix and suffix == (named or suffix) and last_word != "a")):
+        unit = last_word
+    if not unit and last_word == "a" and named in ("current", None) and " " in name:
+        unit = "" if named is None and name.startswith(("ch", "phase", "col")) else "a"
+    measured, factor = _UNITS.get(unit, (None, 1.0))
+    if channel.clock:
+        return Meaning("time", "time", "s")
+    if unit == "sequence":
+        return Meaning("count")
+    if measured == "reading":
+        named = "reading"
+    return Meaning(named, measured, unit, factor, phase)
+
+
+def _split_unit(name: str) -> tuple[str, str]:
+    """A name's words, and the unit in "U (kV)", "U [kV]", "U / kV" or "U in kV"."""
+    unit = ""
+    if match := _BRACKETED.match(name[-200:]):
+        inside = next(group for group in match.groups()[1:] if group is not None).strip()
+        # Brackets also hold remarks, as in "Voltage (L1)"; a unit that lost its µ must not pass for one.
+        if inside in _UNITS or inside in _BARE_UNITS or "\ufffd" in inside:
+            name, unit = match[1], inside
+    return " ".join(re.split(r"[\s_.\-/()\[\]#]+", name)).strip(), unit

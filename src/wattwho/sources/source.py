@@ -1,0 +1,103 @@
+"""What every format gives: a file's channels as it holds them, before any is called voltage or current."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from wattwho.errors import InputError
+from wattwho.options import MAX_CHANNELS
+from wattwho.records import Truncation
+
+MAX_LOADED_BYTES = 2_000_000_000
+"""The most that a format which cannot be read in pieces may unpack to."""
+MAX_PACKING = 500
+"""How many times its own size any file may unpack to, once that is more than `_ALWAYS_UNPACKED_BYTES`."""
+_ALWAYS_UNPACKED_BYTES = 100_000_000
+
+Block = list[NDArray[Any]]
+"""The same rows of each column that was asked for."""
+Blocks = Iterator[Block | Truncation]
+
+
+class NoSamplesError(InputError):
+    """The file is empty, or is text with no table in it."""
+
+
+class NoMainsError(InputError):
+    """The file reads, but nothing in it is a mains voltage."""
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str = ""
+    unit: str = ""
+    """As the file spells it, where that is apart from the name."""
+    gain: float = 1.0
+    """A sample is the stored number times this."""
+    bare: bool = False
+    """Converter counts, which mean nothing without a scale."""
+    clock: bool = False
+    """Seconds since 1970, or since midnight."""
+
+
+BARE_INT16 = Channel(gain=1 / 32768, bare=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    format: str
+    channels: tuple[Channel, ...]
+    read: Callable[[Sequence[int]], Blocks]
+    """The given columns from the first row on, in blocks that the caller may keep but not change."""
+    rate: float | None = None
+    rows: int | None = None
+    """For progress: an estimate, or a header's promise."""
+    start: datetime | None = None
+    trigger: datetime | None = None
+    """The moment at which an instrument's time column reads zero."""
+    voltage_first: bool = False
+    """The format's custom, where neither names nor signals tell."""
+
+
+def block_rows(channels: int) -> int:
+    return min(1 << 17, (1 << 21) // max(channels, 1))
+
+
+def is_local(path: Path) -> bool:
+    return getattr(path, "protocol", "") in ("", "file", "local")
+
+
+def check_channel_count(path: Path, count: int) -> None:
+    if count > MAX_CHANNELS:
+        raise InputError(
+            f"{path.name} has {count:,} channels, and the limit is {MAX_CHANNELS}. "
+            "Save only the time, voltage and current, with one row for each sample."
+        )
+
+
+def check_loaded_size(path: Path, size: int, limit: int = MAX_LOADED_BYTES) -> None:
+    check_unpacking(path, size)
+    if size > limit:
+        raise InputError(
+            f"{path.name} unpacks to {size / 1e6:,.0f} MB. Its format is read whole, so the limit is "
+            f"{limit / 1e6:,.0f} MB. Split it, or save it as CSV, Parquet or HDF5, which may have any size."
+        )
+
+
+def check_unpacking(path: Path, size: int) -> None:
+    if size > _ALWAYS_UNPACKED_BYTES and size > MAX_PACKING * path.stat().st_size:
+        raise InputError(
+            f"{path.name} unpacks to more than {MAX_PACKING} times its size, which is the limit: no measured signal "
+            "packs so well. If it is a recording, save it again without compression."
+        )
+
+
+def counts_disagree(path: Path, promised: int, held: int) -> Truncation:
+    return Truncation(
+        f"{path.name} holds {held:,} whole samples where its header counts {promised:,}: "
+        "it was cut short or is still being written."
+    )

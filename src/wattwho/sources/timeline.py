@@ -1,0 +1,179 @@
+"""A time column: the step between its rows, and where rows are missing.
+
+Stamps are rounded and jitter, so no single difference can be trusted. A row's *lead* is how far its stamp is ahead of
+the count of rows. Rounding and jitter only shake the lead; missing rows move it for good.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattwho.records import Truncation
+from wattwho.sources.source import Block, Blocks
+
+Times = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+_REACH_ROWS = 512
+"""How long a move of the lead must last."""
+_LONGEST_CONTEXT_ROWS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Jump:
+    """Rows that the time column skips; negative where it steps back."""
+
+    rows: int
+
+
+@dataclass(frozen=True)
+class TimeFit:
+    first: float
+    step: float
+    doubt: float
+    """The step's relative uncertainty."""
+    jumps: int
+
+    def rate(self, unit_s: float) -> float:
+        """The roundest rate that the stamps allow, so that rounded times give the rate of exact ones."""
+        exact = 1 / (self.step * unit_s)
+        rounded = (float(f"{exact:.{digits}g}") for digits in range(1, 18))
+        return next((rate for rate in rounded if abs(rate - exact) <= self.doubt * exact), exact)
+
+
+def _ticks(times: Times) -> Rows:
+    """The rows at which the stamp changes. Only these tell the time where stamps are coarser than the step."""
+    known = np.flatnonzero(np.isfinite(times))
+    return known[1:][np.diff(times[known]) != 0]
+
+
+def rises_steadily(values: Times) -> bool:
+    steps = np.diff(values[np.isfinite(values)])
+    return int((steps > 0).sum()) >= max(2, 20 * int((steps < 0).sum()))
+
+
+def fit_times(times: Times) -> TimeFit | None:
+    """One slope through all the stretches between jumps, by least squares."""
+    ticks = _ticks(times)
+    if len(ticks) < 2:
+        return None
+    stamps = times[ticks]
+    span = min(max(len(ticks) // 4, 1), _REACH_ROWS // 2)
+    rough = float(np.median((stamps[span:] - stamps[:-span]) / (ticks[span:] - ticks[:-span])))
+    if not 1e-30 < rough < 1e30:
+        return None
+    jumps = find_jumps(times, rough)
+    stretches = []
+    for rows in np.split(ticks, np.searchsorted(ticks, [row for row, _ in jumps])):
+        lead = (times[rows] - times[rows[0]]) / rough - (rows - rows[0])
+        stray = np.abs(lead - np.median(lead))
+        sound = stray <= 6 * np.median(stray) + 1
+        stretches.append((rows[sound], lead[sound]))
+    counts = np.concatenate([rows - rows.mean() for rows, _ in stretches])
+    leads = np.concatenate([lead - lead.mean() for _, lead in stretches])
+    if not (spread := float(counts @ counts)):
+        return None
+    slope = float(counts @ leads) / spread
+    step = rough * (1 + slope)
+    scatter = float((leads - slope * counts).std())
+    opening = stretches[0][0][: 2 * _REACH_ROWS]
+    first = float(np.median(times[opening] - opening * step))
+    return TimeFit(first, step, doubt=max(4 * scatter / spread**0.5, 1e-7), jumps=len(jumps))
+
+
+def _ahead(extreme: np.ufunc, values: Times, reach: int) -> Times:
+    """The least or greatest of each value and about `reach` after it."""
+    values, width = values.copy(), 1
+    while 2 * width <= reach:
+        values[:-width] = extreme(values[:-width], values[width:])
+        width *= 2
+    return values
+
+
+def find_jumps(times: Times, step: float) -> list[tuple[int, int]]:
+    """Each row that follows a jump, with the rows skipped."""
+    steps = np.diff(times)
+    if len(steps) < 3 or (steps.min() > 0 and steps.max() < 1.75 * step):
+        return []
+    ticks = _ticks(times)
+    if len(ticks) < 3:
+        return []
+    lead = np.clip((times[ticks] - times[ticks[0]]) / step, -1e18, 1e18) - ticks
+    runs = np.diff(ticks)
+    reach = max(int(_REACH_ROWS / np.median(runs)), 1)
+    rise = _ahead(np.minimum, lead, reach)[1:] - _ahead(np.maximum, lead[::-1], reach)[::-1][:-1]
+    fall = _ahead(np.minimum, lead[::-1], reach)[::-1][:-1] - _ahead(np.maximum, lead, reach)[1:]
+    moved = np.maximum(rise, fall) > np.where(runs > 1, 1.5 + 0.05 * runs, 0.75)
+    bounds = [0, *(np.flatnonzero(moved[:-1]) + 1), len(lead)]  # the last stamp alone proves nothing
+    return [
+        (int(ticks[at]), round(np.median(lead[at:high][:reach]) - np.median(lead[low:at][-reach:])))
+        for (low, at), (_, high) in pairwise(pairwise(bounds))
+    ]
+
+
+def _without_untimed_junk(block: Block) -> Block:
+    """Drop rows with neither a time nor a sample, such as remarks and repeated headers."""
+    junk = np.isnan(block[0])
+    if not junk.any():
+        return block
+    for column in block[1:]:
+        junk &= np.isnan(column)
+    return [column[~junk] for column in block]
+
+
+class _Splitter:
+    """Holds back the last rows until enough follow to judge them."""
+
+    def __init__(self, step: float) -> None:
+        self._step = step
+        self._times: Times = np.empty(0)
+        self._held: Block = []
+
+    def push(self, block: Block) -> Iterator[Block | Jump]:
+        times, *columns = _without_untimed_junk([block[0].astype(np.float64, copy=False), *block[1:]])
+        self._times = np.concatenate([self._times, times])
+        self._held = [np.concatenate(pair) for pair in zip(self._held, columns, strict=True)] if self._held else columns
+        return self._release(len(self._times) - _REACH_ROWS)
+
+    def finish(self) -> Iterator[Block | Jump]:
+        # Rows with no time after the last that has one are a table's totals.
+        timed = np.flatnonzero(np.isfinite(self._times))
+        end = int(timed[-1]) + 1 if len(timed) else 0
+        return self._release(end if len(self._times) - end <= 8 else len(self._times))
+
+    def _release(self, end: int) -> Iterator[Block | Jump]:
+        if not self._held:
+            return
+        done = offset = len(self._times) - len(self._held[0])
+        for row, skipped in find_jumps(self._times, self._step):
+            if offset <= row < end and skipped:
+                yield [column[done - offset : row - offset] for column in self._held]
+                yield Jump(skipped)
+                done = row
+        end = max(end, done)
+        yield [column[done - offset : end - offset] for column in self._held]
+        self._held = [column[end - offset :] for column in self._held]
+        self._times = self._times[self._context_start(end) :]
+
+    def _context_start(self, end: int) -> int:
+        """Far enough back to hold the reach and a few ticks."""
+        rows = 2 * _REACH_ROWS
+        while rows < min(end, _LONGEST_CONTEXT_ROWS) and len(_ticks(self._times[end - rows : end])) < 3:
+            rows *= 4
+        return max(end - rows, 0)
+
+
+def split_at_jumps(blocks: Blocks, step: float) -> Iterator[Block | Jump | Truncation]:
+    """Blocks whose first column is the time, as blocks without it and the jumps between them."""
+    splitter = _Splitter(step)
+    truncations = []
+    for block in blocks:
+        if isinstance(block, Truncation):
+            truncations.append(block)
+        else:
+            yield from splitter.push(block)
+    yield from splitter.finish()
+    yield from truncations
