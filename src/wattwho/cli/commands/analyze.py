@@ -1,0 +1,40 @@
+"""`wattwho analyze`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wattwho.cli.options import with_input_options
+from wattwho.cli.printing import CsvFlag, JsonFlag, ModelFlag, ReportFlag, check_outputs, print_result, progress_bar
+from wattwho.options import InputOptions
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(analyze)
+
+
+@with_input_options
+def analyze(
+    recordings: Annotated[
+        list[Path], typer.Argument(metavar="RECORDING", help="A file, or one meter's files or their folder.")
+    ],
+    options: InputOptions,
+    model: ModelFlag = "default",
+    site: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Use the names taught to this site, and add to its history.")
+    ] = None,
+    meter: Annotated[str | None, typer.Option(metavar="NAME", help="Which of the site's meters, if several.")] = None,
+    as_json: JsonFlag = False,
+    csv_folder: CsvFlag = None,
+    report: ReportFlag = None,
+) -> None:
+    """Find the events, appliances, energy and e-bike alarms in a recording."""
+    from wattwho import analysis
+
+    check_outputs(csv_folder, report)
+    title = recordings[0].absolute().name + (f" and {len(recordings) - 1} more" if recordings[1:] else "")
+    with progress_bar(title) as progress:
+        result = analysis.analyze(recordings, model=model, site=site, meter=meter, progress=progress, **asdict(options))
+    print_result(result, as_json=as_json, csv_folder=csv_folder, report=report, title=title)

@@ -1,0 +1,96 @@
+"""How commands hand over a result: a table or JSON on stdout, and files where asked."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wattwho.errors import InputError
+
+if TYPE_CHECKING:
+    from wattwho.result import Result
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print everything as JSON, in place of the table.")]
+CsvFlag = Annotated[Path | None, typer.Option("--csv", metavar="DIR", help="Write the tables as CSV into this folder.")]
+ReportFlag = Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Write a report with charts.")]
+ModelFlag = Annotated[str, typer.Option("--model", metavar="NAME|DIR", help="default, deit, concat or a model folder.")]
+
+# Control codes, line separators, changes of writing direction, and the stand-ins for bytes that were not text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A user's text with whatever would steer a terminal spelt out."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(message: str) -> None:
+    typer.echo(printable(message), err=True)
+
+
+def check_outputs(csv_folder: Path | None, report: Path | None) -> None:
+    """Refuse a bad destination before a long analysis, not after it."""
+    if report and (report.suffix.lower() not in (".html", ".htm") or report.is_dir()):
+        raise InputError(f"--report would write over {report}. Give it a file name that ends in .html.")
+    for folder in filter(None, (csv_folder, report and report.parent)):
+        with _writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+
+
+def print_result(
+    result: "Result",
+    *,
+    as_json: bool = False,
+    csv_folder: Path | None = None,
+    report: Path | None = None,
+    title: str = "",
+    simulated: bool = False,
+) -> None:
+    """The files come first, so that a closed pipe does not lose them."""
+    check_outputs(csv_folder, report)
+    if csv_folder:
+        from wattwho.cli.spreadsheet import write_tables
+
+        with _writing(csv_folder):
+            write_tables(result.tables(), csv_folder)
+    if report:
+        from wattwho.report import write_report
+
+        with _writing(report):
+            write_report(result, report, title=printable(title), simulated=simulated)
+
+    if as_json:
+        typer.echo(json.dumps(result.to_dict()))
+    else:
+        from wattwho.cli.summary import print_summary
+
+        print_summary(result, title)
+    if csv_folder:
+        say(f"Tables: {csv_folder}")
+    if report:
+        say(f"Report: {report.resolve().as_uri()}")
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float, float | None], None]]:
+    """Yields `progress(done_s, total_s)`, which draws on stderr if that is a terminal."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True, emoji=False)
+    with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(printable(title)), total=None)
+        yield lambda done_s, total_s: bar.update(task, completed=done_s, total=total_s)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror or error}. Choose another place.") from error

@@ -1,0 +1,36 @@
+// How a stream's seconds are shown: on the viewer's wall clock where the start is known, else as a stopwatch.
+
+import { stopwatch } from "wattwho/format";
+
+const DAY_S = 86400;
+const formatter = (options) => {
+  const format = new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options });
+  return (unix) => format.format(1000 * unix);
+};
+const date = formatter({ day: "numeric", month: "short" });
+const minute = formatter({ hour: "2-digit", minute: "2-digit" });
+const second = formatter({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
+const inFull = formatter({ dateStyle: "medium", timeStyle: "long" });
+
+const STOPWATCH_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
+export const stopwatchAxis = {
+  incrs: [...STOPWATCH_STEPS, ...[1, 2, 5, 10, 20, 50, 100].map((days) => days * DAY_S)],
+  values: (_, ticks) => ticks.map(stopwatch),
+};
+
+const wallAxis = {
+  values: (_plot, ticks, _axis, _space, step) =>
+    ticks.map((tick) => (step >= DAY_S || second(tick) === "00:00:00" ? date : step >= 60 ? minute : second)(tick)),
+};
+
+/** `start` is the ISO time of second 0, or null. The date is left out of times on the day that `today()` lies in. */
+export function makeClock(start, today = () => Date.parse(start) / 1000) {
+  if (!start) return { wall: false, origin: 0, axis: stopwatchAxis, time: stopwatch };
+  const origin = Date.parse(start) / 1000;
+  const day = (unix) => new Date(1000 * unix).toDateString();
+  const time = (seconds) => {
+    const unix = origin + seconds;
+    return day(unix) === day(today()) ? second(unix) : `${date(unix)}, ${second(unix)}`;
+  };
+  return { wall: true, origin, axis: wallAxis, time, started: inFull(origin) };
+}
