@@ -1,0 +1,156 @@
+"""`wattwho appliances`."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wattwho.cli.printing import JsonFlag, printable, say
+from wattwho.cli.site_options import MeterFlag, SiteFlag, open_meter
+from wattwho.errors import InputError
+
+Which = Annotated[str, typer.Argument(metavar="APPLIANCE", help="Its name or number.")]
+
+group = typer.Typer(rich_markup_mode=None)
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(group, name="appliances")
+
+
+@group.callback(invoke_without_command=True)
+def appliances(
+    context: typer.Context,
+    site: Annotated[Path | None, typer.Option(metavar="DIR", help="The site's folder.")] = None,
+    meter: MeterFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List a site's appliances, or rename, merge, forget, correct or silence them."""
+    if context.invoked_subcommand:
+        given = {"site": site, "meter": meter, "as_json": as_json}
+        context.default_map = {context.invoked_subcommand: {name: value for name, value in given.items() if value}}
+    elif site is None:
+        raise InputError("No site was given. Give its folder, as in: wattwho appliances --site home")
+    else:
+        list_appliances(site, meter, as_json)
+
+
+@group.command("list")
+def list_appliances(site: SiteFlag, meter: MeterFlag = None, as_json: JsonFlag = False) -> None:
+    """Show each appliance with its runs and energy."""
+    with open_meter(site, meter) as store:
+        totals = store.appliance_totals()
+    if as_json:
+        typer.echo(json.dumps([total.to_dict() for total in totals]))
+        return
+    rows = []
+    for total in totals:
+        each = total.appliance
+        notes = ", ".join(note for note, holds in (("taught", each.taught), ("silenced", each.silenced)) if holds)
+        rows.append((str(each.id), each.name, each.type, str(total.runs), f"{total.energy_wh:z,.1f} Wh", notes))
+    _print_table(("No.", "Appliance", "Type", "Runs", "Energy", ""), rows, "The site knows no appliances yet.")
+
+
+@group.command()
+def starts(
+    site: SiteFlag,
+    appliance: Annotated[str | None, typer.Argument(metavar="[APPLIANCE]", help="Only this one's.")] = None,
+    meter: MeterFlag = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many.")] = 20,
+) -> None:
+    """Show the latest starts, with the event numbers that `correct` takes."""
+    with open_meter(site, meter) as store:
+        appliance_id = None if appliance is None else store.find_appliance(appliance).id
+        found = [
+            each for each in store.events(appliance_id=appliance_id, limit=10 * limit) if each.record.direction == "on"
+        ]
+    rows = [
+        (
+            str(entry.record.id),
+            f"{datetime.fromtimestamp(entry.epoch + entry.record.time_s):%Y-%m-%d %H:%M:%S}",
+            entry.record.appliance,
+            f"{entry.record.delta_w:,.0f} W",
+        )
+        for entry in reversed(found[:limit])
+    ]
+    _print_table(("Event", "Time", "Appliance", "Power"), rows, "There are no starts yet.")
+
+
+@group.command()
+def rename(appliance: Which, name: str, site: SiteFlag, meter: MeterFlag = None) -> None:
+    """Give an appliance another name, in its history too."""
+    with open_meter(site, meter) as store:
+        old = store.find_appliance(appliance)
+        say(f"{old.name} is now {store.rename(old.id, name).name}.")
+
+
+@group.command()
+def merge(appliance: Which, into: str, site: SiteFlag, meter: MeterFlag = None) -> None:
+    """Join two that are one appliance. INTO keeps its name and takes the other's history."""
+    with open_meter(site, meter) as store:
+        gone = store.find_appliance(appliance)
+        say(f"{gone.name} is now part of {store.merge(gone.id, store.find_appliance(into).id).name}.")
+
+
+@group.command()
+def forget(appliance: Which, site: SiteFlag, meter: MeterFlag = None) -> None:
+    """Drop what was taught of an appliance. Its history stays, under a plain name."""
+    with open_meter(site, meter) as store:
+        old = store.find_appliance(appliance)
+        say(f"{old.name} is forgotten. Its history is under {store.forget(old.id).name}.")
+
+
+@group.command()
+def correct(
+    event: Annotated[int, typer.Argument(metavar="EVENT", help="Its number, from `starts` or `history --json`.")],
+    appliance: Annotated[str, typer.Argument(metavar="APPLIANCE", help="Its name or number, or a new name.")],
+    site: SiteFlag,
+    meter: MeterFlag = None,
+) -> None:
+    """Say whose an event really was. Its run moves there, and its like is named so from now on."""
+    from wattwho.store import NotFound
+
+    with open_meter(site, meter) as store:
+        try:
+            right = store.find_appliance(appliance)
+        except NotFound:
+            if appliance.isdecimal():
+                raise
+            right = store.split_off(event, appliance)
+        else:
+            right = store.correct(event, right.id)
+    say(f"Event {event} and its run now belong to {right.name}.")
+
+
+@group.command()
+def silence(
+    appliance: Which,
+    site: SiteFlag,
+    meter: MeterFlag = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Let it raise alarms again.")] = False,
+) -> None:
+    """Say that an appliance is not a charger, so that it raises no more alarms."""
+    with open_meter(site, meter) as store:
+        changed = store.silence(store.find_appliance(appliance).id, not undo)
+    say(f"{changed.name} {'can raise alarms again' if undo else 'raises no more alarms'}.")
+
+
+def _print_table(headings: Sequence[str], rows: Sequence[Iterable[str]], if_empty: str) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    if not rows:
+        say(if_empty)
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        table.add_column(
+            heading, justify="left" if heading in ("Appliance", "Type", "Time", "") else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(printable, row))
+    Console(markup=False, highlight=False, emoji=False).print(table)

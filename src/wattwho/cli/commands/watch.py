@@ -1,0 +1,86 @@
+"""`wattwho watch`."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wattwho.cli.options import with_input_options
+from wattwho.cli.site_options import MeterFlag
+from wattwho.errors import InputError
+from wattwho.options import InputOptions
+
+if TYPE_CHECKING:
+    from wattwho.cli.ticker import Ticker
+    from wattwho.live import SiteRunner
+
+SOURCES = "- for raw int16 on stdin, tcp://HOST:PORT, sound, sound:DEVICE, daqopen://HOST:PORT, or a file to replay."
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(watch)
+
+
+@with_input_options
+def watch(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCES)],
+    options: InputOptions,
+    site: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Use this site's names and notifications, and add to its history."),
+    ] = None,
+    meter: MeterFlag = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR", help="default, deit, concat or a model folder.")
+    ] = None,
+    speed: Annotated[
+        float | None, typer.Option(metavar="X", help="Replay a file at X times life, not flat out.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each record as a line of JSON.")] = False,
+) -> None:
+    """Follow one sensor, printing each event and alarm as it is decided."""
+    from wattwho.cli.ticker import Ticker
+    from wattwho.live import SiteRunner, load_config
+    from wattwho.live.config import MeterConfig
+    from wattwho.live.sources.addresses import check_address, open_source
+    from wattwho.live.sources.paced import Replay
+    from wattwho.store import Site
+
+    if source == "upload":
+        raise InputError(f"Uploads go to `wattwho serve`. Give watch one of these: {SOURCES}")
+    check_address(source, options, speed, spell=lambda name: "--" + name.replace("_", "-"))
+    samples = open_source(source, options, speed)
+    dated = not isinstance(samples, Replay) or samples.recording.start is not None
+    with Site.temporary() if site is None else Site.open(site, create=True) as opened:
+        config = load_config(opened.folder)
+        name = opened.meter(meter, create=True).name
+        configured = config.meters.get(name) or MeterConfig.model_construct(source=source)
+        own = configured.model_copy(update={**asdict(options), "label": config.label_of(name)})
+        config = config.model_copy(update={"meters": {name: own}, "model": model or config.model})
+        runner = SiteRunner(opened, config, {name: samples}, program=f"watch-{name}")
+        _follow(runner, Ticker(as_json, dated))
+    if failure := runner.failure(name):
+        raise typer.Exit(2 if isinstance(failure, InputError) else 1)
+
+
+def _follow(runner: "SiteRunner", ticker: "Ticker") -> None:
+    """Until the source ends, nobody reads the output any more, or a signal says to stop."""
+    from wattwho.store import Entry
+
+    def show(item: Any) -> None:
+        try:
+            if isinstance(item, Entry):
+                ticker.show(item)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            runner.finished.set()
+
+    runner.subscribe(show)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with runner, suppress(KeyboardInterrupt):
+        runner.finished.wait()

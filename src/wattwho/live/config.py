@@ -1,0 +1,135 @@
+"""What site.toml may say."""
+
+from dataclasses import fields
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from wattwho.live import strict_toml
+from wattwho.live.sources.addresses import check_address, kind_of
+from wattwho.options import MAX_CHANNELS, MAX_PHASE_ERROR_DEG, Clamp, DateOrder, InputOptions
+from wattwho.publish.settings import ExistingFile, MqttSettings, NotifySettings, NotifyUrl, Port, in_site_folder
+from wattwho.records import MAX_RATE_HZ, MIN_RATE_HZ
+from wattwho.store.ledger import Retention
+from wattwho.store.site import CONFIG_FILE, check_meter_name
+from wattwho.store.tariff import Section, Tariff
+
+Positive = Annotated[float, Field(gt=0)]
+Label = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+class ServerSettings(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8321
+    tls_cert: ExistingFile | None = None
+    tls_key: ExistingFile | None = None
+
+    @model_validator(mode="after")
+    def _tls_is_whole(self) -> Self:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("Only one of tls_cert and tls_key is given. Give both or neither")
+        return self
+
+
+class AlarmSettings(Section):
+    overdue_after_hours: Positive = 8
+    silent_after_s: Positive = 60
+
+
+class RetentionSettings(Section):
+    five_second_days: Positive = Retention.five_second_days
+    minute_days: Positive = Retention.minute_days
+    waveform_days: Positive = Retention.waveform_days
+
+
+class MeterConfig(Section):
+    source: str
+    label: Label | None = None
+    speed: Positive | None = None
+    """For a file: how many times faster than life. As fast as it will go, if not given."""
+    notify: list[NotifyUrl] = Field(default=[])
+
+    rate: float | None = Field(default=None, ge=MIN_RATE_HZ, le=MAX_RATE_HZ)
+    volts_scale: float | None = None
+    amps_scale: float | None = None
+    voltage: str | None = None
+    current: str | None = None
+    channels: int | None = Field(default=None, ge=2, le=MAX_CHANNELS)
+    dates: DateOrder | None = None
+    clamp: Clamp = "auto"
+    phase_error_deg: float = Field(default=0.0, ge=-MAX_PHASE_ERROR_DEG, le=MAX_PHASE_ERROR_DEG)
+
+    @property
+    def options(self) -> InputOptions:
+        return InputOptions(**{each.name: getattr(self, each.name) for each in fields(InputOptions)})
+
+    @field_validator("source")
+    @classmethod
+    def _source_exists(cls, source: str, info: ValidationInfo) -> str:
+        if kind_of(source) != "file":
+            return source
+        if not (path := in_site_folder(source, info)).exists():
+            raise ValueError(f'There is no file {path}. Give a recording, "upload", "sound", or a tcp:// address')
+        return str(path)
+
+    @field_validator("voltage", "current", mode="before")
+    @classmethod
+    def _channels_as_text(cls, value: object) -> object:
+        if isinstance(value, list):
+            return ",".join(map(str, value))
+        return str(value) if type(value) is int else value
+
+    @model_validator(mode="after")
+    def _fits_its_source(self) -> Self:
+        check_address(self.source, self.options, self.speed, spell=lambda name: name)
+        return self
+
+
+class SiteConfig(Section):
+    name: Label = "Home"
+    timezone: str | None = None
+    model: str = "default"
+    server: ServerSettings = ServerSettings()
+    tariff: Tariff | None = None
+    alarm: AlarmSettings = AlarmSettings()
+    retention: RetentionSettings = RetentionSettings()
+    mqtt: MqttSettings | None = None
+    notify: NotifySettings = NotifySettings()
+    meters: dict[Annotated[str, AfterValidator(check_meter_name)], MeterConfig] = Field(default={})
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """None for this computer's."""
+        return None if self.timezone is None else ZoneInfo(self.timezone)
+
+    def label_of(self, meter: str) -> str:
+        if meter in self.meters and (label := self.meters[meter].label):
+            return label
+        return self.name if set(self.meters) <= {meter} else meter
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone. Give a name such as Europe/London") from None
+        return name
+
+    @field_validator("model")
+    @classmethod
+    def _model_loads(cls, name: str, info: ValidationInfo) -> str:
+        from wattwho.recognition.model import load_model
+
+        name = str(path) if (path := in_site_folder(name, info)).is_dir() else name
+        load_model(name)
+        return name
+
+
+def load_config(folder: str | Path) -> SiteConfig:
+    """A site's settings. It has the defaults if it has no site.toml."""
+    path = Path(folder, CONFIG_FILE)
+    return strict_toml.load(path, SiteConfig) if path.exists() else SiteConfig()

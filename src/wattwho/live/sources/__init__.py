@@ -1,0 +1,1 @@
+"""Sensors and replays, each as an endless run of chunks."""

@@ -1,0 +1,32 @@
+"""Keeps a sensor's time in step with the wall clock. A crystal that is 100 ppm out is four minutes out in a month."""
+
+import math
+
+WINDOW_S = 60.0
+TOLERATED_S = 2.0
+STEP_S = 0.5
+LOST_S = 30.0
+
+
+class Timekeeper:
+    """Judges by the least lag of each minute, since a network only ever adds to it."""
+
+    def __init__(self) -> None:
+        self._window_start: float | None = None
+        self._least_s = self._least_before_s = math.inf
+
+    def observe(self, monotonic_s: float, lag_s: float) -> tuple[float, float]:
+        """From how far the samples lie behind the wall clock: a step for the clock, and a gap for the monitor."""
+        if self._window_start is None:
+            self._window_start = monotonic_s
+        self._least_s = min(self._least_s, lag_s)
+        if monotonic_s - self._window_start < WINDOW_S:
+            return 0.0, 0.0
+        least_s, before_s = self._least_s, self._least_before_s
+        self._window_start, self._least_s, self._least_before_s = monotonic_s, math.inf, least_s
+        if least_s < before_s - TOLERATED_S:
+            return 0.0, 0.0  # a backlog is being sent, or this is faster than life
+        if least_s > LOST_S:
+            self._least_before_s = math.inf
+            return 0.0, least_s
+        return (math.copysign(STEP_S, least_s) if abs(least_s) > TOLERATED_S else 0.0), 0.0

@@ -1,0 +1,1 @@
+"""Telling others: MQTT with Home Assistant discovery, and notifications through Apprise."""

@@ -1,0 +1,147 @@
+"""The connection to an MQTT broker. It comes back by itself, and then says everything again."""
+
+import json
+import logging
+import ssl
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from wattwho.errors import InputError, needs_extra
+from wattwho.publish.home_assistant import Discovery, Reading, states
+from wattwho.publish.settings import MqttSettings
+from wattwho.store import Entry
+from wattwho.store.outbox import Message
+
+with needs_extra("serve", "Publishing to MQTT"):
+    from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
+    from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+    from paho.mqtt.reasoncodes import ReasonCode
+
+log = logging.getLogger("wattwho")
+
+KEEPALIVE_S = 20
+LONGEST_RECONNECT_S = 4
+ACKNOWLEDGE_S = 5.0
+
+
+class Broker:
+    """`program` keeps apart the last wills of programs that share a site. `labels` names the meters."""
+
+    def __init__(self, settings: MqttSettings, site_id: str, program: str, labels: Mapping[str, str]) -> None:
+        self.connected = False
+        self.on_connected: Callable[[], None] = lambda: None
+        self._settings = settings
+        self._base = settings.topic or f"wattwho/{site_id}"
+        self._status_topic = f"{self._base}/status/{program}"
+        self._discovery = {
+            meter: Discovery(
+                settings.discovery_prefix, f"wattwho_{site_id}_{meter}", label, self._topic(meter), self._status_topic
+            )
+            for meter, label in labels.items()
+        }
+        self._lock = threading.Lock()
+        self._retained: dict[str, str] = {}
+        self._discovered: dict[str, object] = {}
+        self._unacknowledged: tuple[Message, MQTTMessageInfo] | None = None
+        self._complained = False
+        self._client = self._make_client(f"wattwho-{site_id}-{program}")
+
+    def start(self) -> None:
+        self._client.connect_async(self._settings.host, self._settings.port or self._default_port(), KEEPALIVE_S)
+        self._client.loop_start()
+
+    def stop(self) -> None:
+        if self.connected:
+            with suppress(RuntimeError):
+                self._client.publish(self._status_topic, "offline", qos=1, retain=True).wait_for_publish(2)
+        self._complained = True
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def show(self, meter: str, reading: Reading) -> None:
+        """Publish what has changed. Entities go before their states."""
+        messages = {}
+        entities = [(each.id, each.name) for each in reading.counters.appliances], reading.counters.retired_ids
+        if self._settings.discovery and self._discovered.get(meter) != entities:
+            self._discovered[meter] = entities
+            messages |= self._discovery[meter].configs(reading.counters)
+        messages |= {f"{self._topic(meter)}/{topic}": payload for topic, payload in states(reading).items()}
+        with self._lock:
+            for topic, payload in messages.items():
+                if self._retained.get(topic) != payload:
+                    self._retained[topic] = payload
+                    if self.connected:
+                        self._client.publish(topic, payload, retain=True)
+
+    def tell_event(self, entry: Entry[Any]) -> None:
+        if self.connected:
+            self._client.publish(f"{self._topic(entry.meter)}/event", json.dumps(entry.to_dict()))
+
+    def send_alarm(self, message: Message) -> bool:
+        """True once the broker has acknowledged it. The client itself sends it again after a lost connection."""
+        if not self.connected:
+            return False
+        if not self._unacknowledged or self._unacknowledged[0] is not message:
+            sent = self._client.publish(f"{self._topic(message.meter)}/alarm", message.body, qos=1)
+            if sent.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
+                return False
+            self._unacknowledged = message, sent
+        sent = self._unacknowledged[1]
+        sent.wait_for_publish(ACKNOWLEDGE_S)
+        return sent.is_published()
+
+    def _topic(self, meter: str) -> str:
+        return f"{self._base}/meter/{meter}"
+
+    def _default_port(self) -> int:
+        return 8883 if self._settings.tls or self._settings.ca_file else 1883
+
+    def _make_client(self, client_id: str) -> Client:
+        settings = self._settings
+        client = Client(CallbackAPIVersion.VERSION2, client_id)
+        if settings.username is not None:
+            client.username_pw_set(settings.username, settings.password and settings.password.get_secret_value())
+        if settings.tls or settings.ca_file:
+            try:
+                client.tls_set_context(ssl.create_default_context(cafile=settings.ca_file))
+            except OSError as error:
+                raise InputError(
+                    f"{settings.ca_file} cannot be read as a certificate: {error}. Give a PEM file."
+                ) from error
+        client.will_set(self._status_topic, "offline", qos=1, retain=True)
+        client.reconnect_delay_set(1, LONGEST_RECONNECT_S)
+        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_disconnect = lambda *_: self._on_trouble("closed the connection")
+        client.on_connect_fail = lambda *_: self._on_trouble("cannot be reached")
+        return client
+
+    def _on_connect(
+        self, client: Client, _data: object, _flags: object, reason: ReasonCode, _properties: object
+    ) -> None:
+        if reason.is_failure:
+            self._on_trouble(f"refused the connection ({reason})")
+            return
+        log.info("Connected to the MQTT broker at %s. Topics begin with %s.", self._settings.host, self._base)
+        self._complained = False
+        client.subscribe(f"{self._settings.discovery_prefix}/status")
+        self._say_everything()
+        self.on_connected()
+
+    def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
+        if message.payload == b"online":
+            self._say_everything()
+
+    def _on_trouble(self, what: str) -> None:
+        self.connected = False
+        if not self._complained:
+            self._complained = True
+            log.warning("The MQTT broker at %s %s. Alarms are kept until it is back.", self._settings.host, what)
+
+    def _say_everything(self) -> None:
+        with self._lock:
+            self.connected = True
+            for topic in sorted(self._retained, key=lambda topic: not topic.endswith("/config")):
+                self._client.publish(topic, self._retained[topic], retain=True)
+            self._client.publish(self._status_topic, "online", retain=True)

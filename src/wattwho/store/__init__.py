@@ -1,0 +1,22 @@
+"""What was taught and what happened, in SQLite."""
+
+from wattwho.store.database import NotFound, StoreFull
+from wattwho.store.meter import MeterStore
+from wattwho.store.queries import ApplianceTotal
+from wattwho.store.rows import Entry
+from wattwho.store.series import DailyEnergy, PowerSeries
+from wattwho.store.site import Site
+from wattwho.store.streams import Identity, identify
+
+__all__ = [
+    "ApplianceTotal",
+    "DailyEnergy",
+    "Entry",
+    "Identity",
+    "MeterStore",
+    "NotFound",
+    "PowerSeries",
+    "Site",
+    "StoreFull",
+    "identify",
+]

@@ -1,0 +1,141 @@
+"""The tables of a site, as the steps that build them.
+
+A released step never changes: a later release appends another, and a site's `user_version` counts those it has had.
+"""
+
+APPLICATION_ID = int.from_bytes(b"wtwh")
+
+# Times are seconds from the meter's epoch, and ids count per meter. `local_id` is the one that the monitor gave.
+_FIRST = """
+CREATE TABLE site (id TEXT NOT NULL) STRICT;
+INSERT INTO site VALUES (lower(hex(randomblob(3))));
+
+CREATE TABLE meters (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    epoch REAL NOT NULL,                    -- Unix time
+    revision INTEGER NOT NULL DEFAULT 0,    -- counts the edits that a live monitor must catch up with
+    imported_wh REAL NOT NULL DEFAULT 0,
+    exported_wh REAL NOT NULL DEFAULT 0
+) STRICT;
+
+-- One monitor's unbroken clock: a recording, or a sensor across all its restarts.
+CREATE TABLE streams (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    meter INTEGER NOT NULL REFERENCES meters,
+    name TEXT NOT NULL,
+    fingerprint TEXT,                       -- NULL for a sensor
+    settings TEXT NOT NULL,
+    dated INTEGER NOT NULL,
+    start_s REAL NOT NULL,
+    end_s REAL NOT NULL,
+    finished INTEGER NOT NULL DEFAULT 0,
+    time_s REAL NOT NULL DEFAULT 0,         -- this and the next are on the monitor's own clock
+    counted_s REAL NOT NULL DEFAULT 0,
+    checkpoint TEXT NOT NULL DEFAULT '{}',
+    UNIQUE (meter, fingerprint)
+) STRICT;
+
+CREATE TABLE clock_steps (
+    stream INTEGER NOT NULL REFERENCES streams ON DELETE CASCADE,
+    time_s REAL NOT NULL,
+    offset_s REAL NOT NULL,
+    PRIMARY KEY (stream, time_s)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE appliances (
+    meter INTEGER NOT NULL REFERENCES meters,
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    type TEXT NOT NULL,
+    taught INTEGER NOT NULL,
+    silenced INTEGER NOT NULL,
+    starts INTEGER NOT NULL,
+    signatures TEXT NOT NULL,
+    merged_into INTEGER,                    -- the row stays, so that its id is never given out again
+    counted_wh REAL NOT NULL DEFAULT 0,     -- as a live monitor booked it, corrections included
+    counter_wh REAL NOT NULL DEFAULT 0,     -- the highest that counted_wh has been
+    PRIMARY KEY (meter, id)
+) STRICT;
+
+CREATE TABLE runs (
+    meter INTEGER NOT NULL, id INTEGER NOT NULL,
+    stream INTEGER NOT NULL REFERENCES streams ON DELETE CASCADE, local_id INTEGER NOT NULL,
+    appliance_id INTEGER NOT NULL,
+    reported_appliance_id INTEGER NOT NULL, -- what the monitor last said, which an edit may have overruled
+    type TEXT NOT NULL, on_s REAL NOT NULL, off_s REAL, energy_wh REAL NOT NULL DEFAULT 0, power_w REAL NOT NULL,
+    phase TEXT NOT NULL,
+    PRIMARY KEY (meter, id), UNIQUE (stream, local_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX runs_open ON runs (stream) WHERE off_s IS NULL;
+CREATE INDEX runs_by_time ON runs (meter, on_s);
+CREATE INDEX runs_by_appliance ON runs (meter, appliance_id, on_s, energy_wh);
+
+CREATE TABLE events (
+    meter INTEGER NOT NULL, id INTEGER NOT NULL,
+    stream INTEGER NOT NULL REFERENCES streams ON DELETE CASCADE, local_id INTEGER NOT NULL,
+    appliance_id INTEGER NOT NULL, run_id INTEGER NOT NULL,
+    time_s REAL NOT NULL, decided_s REAL NOT NULL, phase TEXT NOT NULL, direction TEXT NOT NULL,
+    delta_w REAL NOT NULL, delta_var REAL NOT NULL, type TEXT NOT NULL, confidence REAL NOT NULL,
+    PRIMARY KEY (meter, id), UNIQUE (stream, local_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX events_by_time ON events (meter, time_s);
+CREATE INDEX events_by_appliance ON events (meter, appliance_id, time_s);
+
+CREATE TABLE alarms (
+    meter INTEGER NOT NULL, id INTEGER NOT NULL,
+    stream INTEGER NOT NULL REFERENCES streams ON DELETE CASCADE, local_id INTEGER NOT NULL,
+    appliance_id INTEGER NOT NULL, run_id INTEGER NOT NULL,
+    kind TEXT NOT NULL, state TEXT NOT NULL, stage TEXT NOT NULL, evidence TEXT NOT NULL,
+    start_s REAL NOT NULL, raised_s REAL NOT NULL, confirmed_s REAL, cleared_s REAL, overdue_s REAL,
+    power_w REAL NOT NULL,
+    acknowledged INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (meter, id), UNIQUE (stream, local_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quality (
+    meter INTEGER NOT NULL, id INTEGER NOT NULL,
+    stream INTEGER NOT NULL REFERENCES streams ON DELETE CASCADE, local_id INTEGER NOT NULL,
+    kind TEXT NOT NULL, start_s REAL NOT NULL, end_s REAL, phase TEXT NOT NULL, detail TEXT NOT NULL,
+    PRIMARY KEY (meter, id), UNIQUE (stream, local_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX quality_by_time ON quality (meter, start_s);
+
+-- Arrays are little-endian float32, and a curve's times float64.
+CREATE TABLE event_shapes (
+    meter INTEGER NOT NULL, id INTEGER NOT NULL,
+    power_start_s REAL NOT NULL, power_step_s REAL NOT NULL,
+    volts BLOB NOT NULL, amps BLOB NOT NULL, power_w BLOB NOT NULL,
+    PRIMARY KEY (meter, id), FOREIGN KEY (meter, id) REFERENCES events ON DELETE CASCADE
+) STRICT;
+CREATE INDEX event_shapes_by_time ON event_shapes (meter, power_start_s);
+
+CREATE TABLE alarm_curves (
+    meter INTEGER NOT NULL, id INTEGER NOT NULL,
+    volts BLOB NOT NULL, amps BLOB NOT NULL, time_s BLOB NOT NULL, power_w BLOB NOT NULL,
+    PRIMARY KEY (meter, id), FOREIGN KEY (meter, id) REFERENCES alarms ON DELETE CASCADE
+) STRICT;
+
+-- Energy in buckets of step_s. It is kept by run, so that it follows a run to another appliance with no rewriting.
+CREATE TABLE line_usage (
+    meter INTEGER NOT NULL, step_s INTEGER NOT NULL, bucket INTEGER NOT NULL, stream INTEGER NOT NULL,
+    seconds REAL NOT NULL, energy_wh REAL NOT NULL, always_on_wh REAL NOT NULL, exported_wh REAL NOT NULL,
+    PRIMARY KEY (meter, step_s, bucket, stream)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE run_usage (
+    meter INTEGER NOT NULL, step_s INTEGER NOT NULL, bucket INTEGER NOT NULL, run_id INTEGER NOT NULL,
+    energy_wh REAL NOT NULL,
+    PRIMARY KEY (meter, step_s, bucket, run_id)
+) STRICT, WITHOUT ROWID;
+
+-- A sent message stays for a while, so that a record sent again is not announced again.
+CREATE TABLE outbox (
+    key TEXT NOT NULL, target TEXT NOT NULL,
+    meter TEXT NOT NULL, title TEXT NOT NULL, body TEXT NOT NULL, created REAL NOT NULL,
+    sent INTEGER NOT NULL,
+    PRIMARY KEY (key, target)
+) STRICT;
+"""
+
+STEPS = [_FIRST]

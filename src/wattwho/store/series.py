@@ -1,0 +1,196 @@
+"""Power over time and energy by day, split by appliance, read from the buckets."""
+
+import math
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, tzinfo
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wattwho.errors import InputError
+from wattwho.records import Appliance, Floats
+from wattwho.store.ledger import QUARTER_HOUR_S, STEPS_S, origin_of
+from wattwho.store.rows import read_appliances
+
+if TYPE_CHECKING:
+    from wattwho.store.tariff import Tariff
+
+MAX_POINTS = 10_000
+LATEST_UNIX_S = 2**37
+
+
+@dataclass(frozen=True)
+class PowerSeries:
+    """Mean power in steps that begin at `time` (Unix); NaN where nothing was measured."""
+
+    step_s: int
+    time: Floats
+    total_w: Floats
+    always_on_w: Floats
+    unassigned_w: Floats
+    appliances: list[tuple[Appliance, Floats]]
+    """The biggest user first."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "step_s": self.step_s,
+            "time": self.time.tolist(),
+            **{name: _listed(getattr(self, name), 1) for name in ("total_w", "always_on_w", "unassigned_w")},
+            "appliances": [{**_named(each), "power_w": _listed(power_w, 1)} for each, power_w in self.appliances],
+        }
+
+
+@dataclass(frozen=True)
+class DailyEnergy:
+    days: list[date]
+    energy_wh: Floats
+    always_on_wh: Floats
+    unassigned_wh: Floats
+    cost: Floats | None
+    currency: str
+    appliances: list[tuple[Appliance, Floats, Floats | None]]
+    """Each with its energy and its cost, the biggest user first."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "days": [day.isoformat() for day in self.days],
+            **{name: _listed(getattr(self, name), 2) for name in ("energy_wh", "always_on_wh", "unassigned_wh")},
+            "cost": _listed(self.cost, 4),
+            "currency": self.currency,
+            "appliances": [
+                {**_named(each), "energy_wh": _listed(energy_wh, 2), "cost": _listed(cost, 4)}
+                for each, energy_wh, cost in self.appliances
+            ],
+        }
+
+
+def power(db: sqlite3.Connection, meter: int, epoch: float, start: float, end: float, points: int) -> PowerSeries:
+    if not (-LATEST_UNIX_S < start < end < LATEST_UNIX_S and 1 <= points <= MAX_POINTS):
+        raise InputError(
+            f"The span is {start} to {end} in {points} points. "
+            f"Give Unix seconds, the start before the end, and 1 to {MAX_POINTS} points."
+        )
+    origin = origin_of(epoch)
+    wanted_s = (end - start) / points
+    level_s = _level(db, meter, start - origin, wanted_s)
+    stride = math.ceil(wanted_s / level_s)
+    step_s = stride * level_s
+    # Whole steps from the origin, so that a chart that is drawn again and again does not shimmer.
+    edges = np.arange(math.floor((start - origin) / step_s), math.ceil((end - origin) / step_s) + 1) * stride
+    sums = _Sums(db, meter, level_s, edges.tolist())
+    per_hour = 3600 / np.where(sums.seconds > 1e-3, sums.seconds, np.nan)
+    return PowerSeries(
+        step_s,
+        origin + edges[:-1] * level_s,
+        *(energy_wh * per_hour for energy_wh in (sums.energy_wh, sums.always_on_wh, sums.unassigned_wh)),
+        appliances=[(appliance, energy_wh * per_hour) for appliance, energy_wh in sums.appliances],
+    )
+
+
+def days(
+    db: sqlite3.Connection,
+    meter: int,
+    epoch: float,
+    first: date,
+    last: date,
+    zone: tzinfo | None,
+    tariff: "Tariff | None",
+) -> DailyEnergy:
+    count = (last - first).days + 1
+    if not (1 <= count <= MAX_POINTS and first.year > 1970 and last.year < 3000):
+        raise InputError(
+            f"The days are {first} to {last}. Give 1 to {MAX_POINTS} days after 1970, the first day first."
+        )
+
+    def bucket(day: date, minute: int) -> int:
+        local = datetime.combine(day, time(), zone) + timedelta(minutes=minute)
+        return round((local.timestamp() - origin_of(epoch)) / QUARTER_HOUR_S)
+
+    dates = [first + timedelta(offset) for offset in range(count)]
+    periods = [
+        (index, bucket(day, minute), price)
+        for index, day in enumerate(dates)
+        for minute, price in (tariff.prices(day) if tariff else [(0, 0.0)])
+    ]
+    day_of, starts, prices = (np.array(column) for column in zip(*periods, strict=True))
+    # A period that begins in the hour that summer time skips would otherwise overlap the next.
+    edges = np.maximum.accumulate([*starts, bucket(last + timedelta(1), 0)])
+    sums = _Sums(db, meter, QUARTER_HOUR_S, edges.tolist())
+
+    def daily(values: Floats) -> Floats:
+        return np.bincount(day_of, values, count).astype(float)
+
+    def cost_of(energy_wh: Floats) -> Floats:
+        return daily(energy_wh * prices / 1000)
+
+    return DailyEnergy(
+        dates,
+        daily(sums.energy_wh),
+        daily(sums.always_on_wh),
+        daily(sums.unassigned_wh),
+        cost=None
+        if tariff is None
+        else cost_of(sums.energy_wh + sums.exported_wh)
+        - daily(sums.exported_wh) * tariff.export_per_kwh / 1000
+        + (daily(sums.seconds) > 0) * tariff.standing_per_day,
+        currency=tariff.currency if tariff else "",
+        appliances=[(each, daily(wh), cost_of(wh) if tariff else None) for each, wh in sums.appliances],
+    )
+
+
+def _level(db: sqlite3.Connection, meter: int, start_s: float, wanted_s: float) -> int:
+    """The coarsest step that is fine enough, or else the finest that is still kept from `start_s` on."""
+
+    def kept_from(step_s: int, after_s: float) -> float:
+        query = "SELECT min(bucket) FROM line_usage WHERE meter = ? AND step_s = ? AND bucket >= ?"
+        (bucket,) = db.execute(query, [meter, step_s, after_s // step_s]).fetchone()
+        return math.inf if bucket is None else float(bucket * step_s)
+
+    first_s = kept_from(QUARTER_HOUR_S, start_s)
+    for step_s, coarser_s in pairwise(STEPS_S):
+        if wanted_s < coarser_s and kept_from(step_s, first_s if first_s < math.inf else 0) < first_s + QUARTER_HOUR_S:
+            return step_s
+    return QUARTER_HOUR_S
+
+
+class _Sums:
+    """The buckets of one step, summed between each pair of edges."""
+
+    def __init__(self, db: sqlite3.Connection, meter: int, step_s: int, edges: Sequence[int]) -> None:
+        count = len(edges) - 1
+        line = np.zeros((count, 4))
+        by_appliance: dict[int, Floats] = defaultdict(lambda: np.zeros(count))
+        within = "u.meter = ? AND u.step_s = ? AND u.bucket >= ? AND u.bucket < ?"
+        for index, span in enumerate(pairwise(edges)):
+            line[index] = db.execute(
+                "SELECT total(seconds), total(energy_wh), total(always_on_wh), total(exported_wh) "
+                f"FROM line_usage u WHERE {within}",
+                (meter, step_s, *span),
+            ).fetchone()[:]
+            for appliance_id, energy_wh in db.execute(
+                "SELECT r.appliance_id, total(u.energy_wh) FROM run_usage u "
+                f"CROSS JOIN runs r ON r.meter = u.meter AND r.id = u.run_id WHERE {within} GROUP BY 1",
+                (meter, step_s, *span),
+            ):
+                by_appliance[appliance_id][index] = energy_wh
+        self.seconds, self.energy_wh, self.always_on_wh, self.exported_wh = line.T
+        known = read_appliances(db, meter)
+        self.appliances = sorted(
+            ((known[id_], energy_wh) for id_, energy_wh in by_appliance.items() if id_ in known),
+            key=lambda pair: -pair[1].sum(),
+        )
+        self.unassigned_wh = self.energy_wh - self.always_on_wh - sum(energy_wh for _, energy_wh in self.appliances)
+
+
+def _named(appliance: Appliance) -> dict[str, Any]:
+    return {"id": appliance.id, "name": appliance.name, "type": appliance.type}
+
+
+def _listed(values: Floats | None, decimals: int) -> list[float | None] | None:
+    if values is None:
+        return None
+    return [None if math.isnan(value) else value for value in (values.round(decimals) + 0.0).tolist()]
