@@ -61,7 +61,9 @@ def test_a_worked_example():
 
 
 def test_a_start_may_take_three_steps_and_its_largest_names_it():
-    steps = [event("on", 10 + n, kind, watts) for n, (kind, watts) in enumerate([("motor", 35), ("microwave", 900)] * 2)]
+    steps = [
+        event("on", 10 + n, kind, watts) for n, (kind, watts) in enumerate([("motor", 35), ("microwave", 900)] * 2)
+    ]
     matching = match_events({"runs": [run("microwave", 10, None, ramp_s=4)]}, {"events": steps})
     assert matching.starts[0].said("type") == "microwave"
     assert matching.false_events == steps[3:]

@@ -2,26 +2,33 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, overload
 
 from wattwho.errors import InputError
 from wattwho.records import Waveform
 
+Switch = Literal["on", "off", "either"]
+Label = Literal["type", "category", "appliance"]
+
 IDLE = "none"
 """The type of a recording in which nothing runs."""
-NOT_CLASSES = frozenset({IDLE, "lab_load"})
-"""An idle line and a bench load are for checks: a model has no output for them."""
+UNMAPPED = "unmapped"
+"""The type of a public data set's appliance whose name does not tell which of ours it is."""
+NOT_CLASSES = frozenset({IDLE, UNMAPPED, "lab_load"})
+"""A model has no output for these."""
 
 
 @dataclass(frozen=True, slots=True)
 class LabelledEvent:
     time_s: float
     """From the start of the recording that holds it."""
-    direction: Literal["on", "off", "either"] = "on"
+    direction: Switch = "on"
     """`either` where the labels give a time and no direction."""
     tolerance_s: float = 1.0
     """How far the switch may lie from the label."""
+    power_w: float | None = None
+    """The size of the step, where a sub-meter measured it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +42,8 @@ class LabelledRecording:
     site: str
     appliance: str
     type: str
+    category: str = ""
+    """A public data set's own class, from which `type` was mapped."""
     batch: str = ""
     """Groups the takes that were recorded together."""
     events: tuple[LabelledEvent, ...] = ()
@@ -50,23 +59,25 @@ class LabelledRecording:
     def load(self) -> Waveform:
         try:
             return self.loader()
-        except InputError as error:
+        except (InputError, OSError, EOFError) as error:
             raise InputError(f"{self.origin}: {error}") from error
 
 
 class Dataset(Sequence[LabelledRecording]):
     """Labelled recordings, which are read only when loaded. Clips of a long recording load fastest in this order."""
 
-    def __init__(self, recordings: Iterable[LabelledRecording], name: str = "") -> None:
+    def __init__(self, recordings: Iterable[LabelledRecording], name: str = "", notes: Iterable[str] = ()) -> None:
         self._recordings = tuple(recordings)
         self.name = name
+        self.notes = tuple(notes)
+        """What was left out, and why."""
 
     @overload
     def __getitem__(self, index: int) -> LabelledRecording: ...
     @overload
     def __getitem__(self, index: slice) -> "Dataset": ...
     def __getitem__(self, index: int | slice) -> "LabelledRecording | Dataset":
-        return Dataset(self._recordings[index], self.name) if isinstance(index, slice) else self._recordings[index]
+        return self._with(self._recordings[index]) if isinstance(index, slice) else self._recordings[index]
 
     def __iter__(self) -> Iterator[LabelledRecording]:
         return iter(self._recordings)
@@ -87,8 +98,18 @@ class Dataset(Sequence[LabelledRecording]):
         return sorted({recording.site for recording in self})
 
     def where(self, keep: Callable[[LabelledRecording], bool]) -> "Dataset":
-        return Dataset(filter(keep, self), self.name)
+        return self._with(filter(keep, self))
 
     def classes(self) -> "Dataset":
-        """Without idle lines and bench loads."""
+        """Without idle lines, bench loads and appliances of no known type."""
         return self.where(lambda recording: recording.type not in NOT_CLASSES)
+
+    def labelled_by(self, label: Label) -> "Dataset":
+        """With each recording's category or appliance in the place of its type."""
+        relabelled = (
+            each if each.type == IDLE else replace(each, type=getattr(each, label) or each.type) for each in self
+        )
+        return self._with(relabelled)
+
+    def _with(self, recordings: Iterable[LabelledRecording]) -> "Dataset":
+        return Dataset(recordings, self.name, self.notes)
