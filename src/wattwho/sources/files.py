@@ -51,6 +51,11 @@ def principal(path: Path) -> Path:
     return (companion(path, ".cfg") if path.suffix.lower() == ".dat" else None) or path
 
 
+def with_companion(path: Path) -> list[Path]:
+    data = companion(path, ".dat") if path.suffix.lower() == ".cfg" else None
+    return [path, data] if data else [path]
+
+
 def find_files(folder: Path, depth: int = 0) -> list[Path]:
     """The files in a folder and below it that have a recording's suffix, in the order of their names."""
     found = []
@@ -64,6 +69,20 @@ def find_files(folder: Path, depth: int = 0) -> list[Path]:
             elif suffix in SUFFIXES and principal(path) == path and (suffix != ".cfg" or companion(path, ".dat")):
                 found.append(path)
     return sorted(found, key=natural_order)
+
+
+def list_files(paths: Any) -> list[Path]:
+    """The recordings that one or more files and folders stand for, each once."""
+    given = [as_path(path) for path in (paths if isinstance(paths, list | tuple) else [paths])]
+    if sorted(given, key=str) == given:  # as a shell's * gives them, with part10 before part9
+        given.sort(key=natural_order)
+    files = [file for path in given for file in (find_files(path) if path.is_dir() else [principal(path)])]
+    if not files:
+        raise InputError(
+            f"Found no recording in {', '.join(map(str, given)) or 'an empty list'}. "
+            f"Expected files that end in {' '.join(SUFFIXES)}."
+        )
+    return list(dict.fromkeys(files))
 
 
 def open_source(path: Path, options: InputOptions) -> Source:

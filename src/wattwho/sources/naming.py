@@ -71,26 +71,26 @@ def is_unit(text: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def meaning_of(channel: Channel) -> Meaning:
-    name, unit = _split_unit(fold(channel.name))
-    unit = fold(channel.unit).strip("()[]") or unit
-    named = next((quantity for quantity, pattern in _NAMES.items() if pattern.search(name)), None)
-    phase = match[1].translate(_PHASE_LETTERS) if (match := _PHASE.search(name)) else ""
-
-    last_word = name.rpartition(" ")[2]
-    suffix, _ = _UNITS.get(last_word, (None, 1.0))
-    # A last word is a unit if it suits the name: "current a" is in amperes, and "voltage a" and "va" are a phase.
-    if not unit and (last_word in _BARE_UNITS or (suffix and suffix == (named or suffix) and last_word != "a")):
-        unit = last_word
-    if not unit and last_word == "a" and named in ("current", None) and " " in name:
-        unit = "" if named is None and name.startswith(("ch", "phase", "col")) else "a"
-    measured, factor = _UNITS.get(unit, (None, 1.0))
     if channel.clock:
         return Meaning("time", "time", "s")
+    name, unit = _split_unit(fold(channel.name))
+    named = next((quantity for quantity, pattern in _NAMES.items() if pattern.search(name)), None)
+    unit = fold(channel.unit).strip("()[]-") or unit or _trailing_unit(name, named)
     if unit == "sequence":
         return Meaning("count")
-    if measured == "reading":
-        named = "reading"
-    return Meaning(named, measured, unit, factor, phase)
+    measured, factor = _UNITS.get(unit, (None, 1.0))
+    phase = match[1].translate(_PHASE_LETTERS) if (match := _PHASE.search(name)) else ""
+    return Meaning("reading" if measured == "reading" else named, measured, unit, factor, phase)
+
+
+def _trailing_unit(name: str, named: Quantity | None) -> str:
+    """The last word, if it is a unit that suits the name: "current a" is in amperes, but "voltage a" is a phase."""
+    word = name.rpartition(" ")[2]
+    if word in _BARE_UNITS:
+        return word
+    if word not in _UNITS or name in ("v", "a") or (word == "a" and re.match(r"ch|phase|col|in", name)):
+        return ""
+    return word if named in (None, _UNITS[word][0]) else ""
 
 
 def _split_unit(name: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ import numpy as np
 from wattwho.errors import InputError
 from wattwho.options import InputOptions
 from wattwho.records import Chunk, Gap, Truncation, Waveform
-from wattwho.sources.files import SUFFIXES, as_path, find_files, natural_order, open_source, principal
+from wattwho.sources.files import as_path, list_files, open_source, with_companion
 from wattwho.sources.part import Part, checked_gap
 from wattwho.sources.source import NoMainsError, NoSamplesError, Source
 from wattwho.sources.survey import Survey
@@ -30,7 +30,7 @@ _MOST_FILLED_SAMPLES = 1 << 27
 class Recording:
     name: str
     paths: tuple[Path, ...]
-    """In the order in which they are read."""
+    """Every file that is read, in order."""
     rate: float
     phases: int
     start: datetime | None
@@ -99,21 +99,7 @@ def _without_first(samples: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
             yield chunk
 
 
-def list_files(paths: Any) -> list[Path]:
-    """The recordings that one or more files and folders stand for, each once."""
-    given = [as_path(path) for path in (paths if isinstance(paths, list | tuple) else [paths])]
-    if sorted(given, key=str) == given:  # as a shell's * gives them, with part10 before part9
-        given.sort(key=natural_order)
-    files = [file for path in given for file in (find_files(path) if path.is_dir() else [principal(path)])]
-    if not files:
-        raise InputError(
-            f"Found no recording in {', '.join(map(str, given)) or 'an empty list'}. "
-            f"Expected files that end in {' '.join(SUFFIXES)}."
-        )
-    return list(dict.fromkeys(files))
-
-
-def find_wiring(files: Sequence[Path], options: InputOptions) -> tuple[Survey, Wiring]:
+def _find_wiring(files: Sequence[Path], options: InputOptions) -> tuple[Survey, Wiring]:
     """The wiring of the first file that has samples and mains."""
     failures: list[InputError] = []
     for path in files:
@@ -129,7 +115,7 @@ def open_recording(paths: Any, options: InputOptions | None = None) -> Recording
     """Open a file, a folder, or a list of them. Every file's layout is checked before any is read through."""
     options = options or InputOptions()
     files = list_files(paths)
-    wired, wiring = find_wiring(files, options)
+    wired, wiring = _find_wiring(files, options)
     parts, empty, notes = [], [], list(wiring.notes)
     for path in files:
         try:
@@ -148,7 +134,7 @@ def open_recording(paths: Any, options: InputOptions | None = None) -> Recording
     first = as_path(paths[0] if isinstance(paths, list | tuple) else paths)
     return Recording(
         name=first.name if first.is_dir() or len(parts) == 1 else f"{parts[0].path.name} and {len(parts) - 1} more",
-        paths=tuple(part.path for part in parts),
+        paths=tuple(path for part in parts for path in with_companion(part.path)),
         rate=rate,
         phases=len(wiring.volts),
         start=parts[0].start and parts[0].start.astimezone(UTC),

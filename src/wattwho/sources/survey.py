@@ -10,8 +10,8 @@ import numpy as np
 from wattwho.errors import InputError
 from wattwho.mains.measure import HIGHEST_HZ, LOWEST_HZ, LOWEST_VOLTS
 from wattwho.options import InputOptions
-from wattwho.records import Truncation
-from wattwho.sources.source import Block, NoSamplesError, Source, block_rows
+from wattwho.records import Floats, Truncation
+from wattwho.sources.source import NoSamplesError, Source, block_rows
 from wattwho.sources.timeline import TimeFit, fit_times, rises_steadily
 from wattwho.sources.trace import Trace
 
@@ -61,21 +61,19 @@ class Survey:
 
     def _windows(self) -> Iterator[list[Trace]]:
         count = len(self.source.channels)
-        pieces: list[Block] = []
+        rows, waiting = block_rows(count), np.empty((count, 0))
         for block in self.source.read(range(count)):
-            if not isinstance(block, Truncation) and len(block[0]):
-                pieces.append(block)
-            if sum(len(piece[0]) for piece in pieces) >= block_rows(count):
-                yield self._traces(pieces)
-                pieces = []
-        if pieces:
-            yield self._traces(pieces)
+            if not isinstance(block, Truncation):
+                with np.errstate(invalid="ignore"):  # the product quiets the signalling NaNs that damage makes
+                    waiting = np.concatenate([waiting, np.array(block, np.float64) * 1.0], axis=1)
+            while waiting.shape[1] >= rows:
+                yield self._traces(waiting[:, :rows].copy())
+                waiting = waiting[:, rows:]
+        if waiting.size:
+            yield self._traces(waiting)
 
-    def _traces(self, pieces: list[Block]) -> list[Trace]:
-        return [
-            Trace(index, channel, np.concatenate([piece[index] for piece in pieces]), self.options)
-            for index, channel in enumerate(self.source.channels)
-        ]
+    def _traces(self, window: Floats) -> list[Trace]:
+        return [Trace(index, each, window[index], self.options) for index, each in enumerate(self.source.channels)]
 
     def _is_live(self, traces: list[Trace]) -> bool:
         unscaled = self.options.volts_scale is None
@@ -88,15 +86,15 @@ class Survey:
             raise InputError(
                 f"In {self.path.name} the time in {trace.label} runs backwards. Sort the rows with the oldest first."
             )
-        # A lone "i" is as often a row's number as a current.
-        may_count = (quantity is None and not trace.channel.bare) or trace.channel.name.lower() == "i"
+        # R calls any column V1, and a lone "i" is as often a row's number as a current.
+        may_count = not (trace.channel.bare or trace.meaning.unit) and quantity in (None, "voltage", "current")
         return quantity in ("time", "count") or (may_count and rises_steadily(trace.samples))
 
     def _find_timing(self, clocks: list[Trace]) -> Timing:
         stated = Timing(self.source.rate, "The file's header")
         timings = []
         for trace in clocks:
-            if fit := fit_times(trace.column.astype(np.float64)):
+            if fit := fit_times(trace.column):
                 unit_s = self._unit_of(trace, fit)
                 timing = Timing(fit.rate(unit_s), "The time column") if unit_s else stated
                 timings.append(replace(timing, column=trace.index, fit=fit, unit_s=unit_s))

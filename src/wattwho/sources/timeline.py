@@ -81,7 +81,7 @@ def fit_times(times: Times) -> TimeFit | None:
     scatter = float((leads - slope * counts).std())
     opening = stretches[0][0][: 2 * _REACH_ROWS]
     first = float(np.median(times[opening] - opening * step))
-    return TimeFit(first, step, doubt=max(4 * scatter / spread**0.5, 1e-7), jumps=len(jumps))
+    return TimeFit(first, step, doubt=max(4 * scatter / spread**0.5, 1e-6), jumps=len(jumps))
 
 
 def _ahead(extreme: np.ufunc, values: Times, reach: int) -> Times:
@@ -106,7 +106,9 @@ def find_jumps(times: Times, step: float) -> list[tuple[int, int]]:
     reach = max(int(_REACH_ROWS / np.median(runs)), 1)
     rise = _ahead(np.minimum, lead, reach)[1:] - _ahead(np.maximum, lead[::-1], reach)[::-1][:-1]
     fall = _ahead(np.minimum, lead[::-1], reach)[::-1][:-1] - _ahead(np.maximum, lead, reach)[1:]
-    moved = np.maximum(rise, fall) > np.where(runs > 1, 1.5 + 0.05 * runs, 0.75)
+    # Stamps of so many significant digits grow coarser at each power of ten, which moves the lead by half a run.
+    coarsening = np.abs(np.append(runs[1:], runs[-1]) - np.append(runs[0], runs[:-1]))
+    moved = np.maximum(rise, fall) > np.where(runs > 1, 1.5 + 0.05 * runs + coarsening, 0.75)
     bounds = [0, *(np.flatnonzero(moved[:-1]) + 1), len(lead)]  # the last stamp alone proves nothing
     return [
         (int(ticks[at]), round(np.median(lead[at:high][:reach]) - np.median(lead[low:at][-reach:])))

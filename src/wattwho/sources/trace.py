@@ -52,8 +52,7 @@ class Trace:
 
     @cached_property
     def samples(self) -> Floats:
-        values = self.column.astype(np.float64)
-        return values[np.abs(values) < 1e30] * self.channel.gain
+        return self.column[np.abs(self.column) < 1e30] * self.channel.gain
 
     @property
     def is_flat(self) -> bool:
@@ -64,6 +63,8 @@ class Trace:
     def tone(self) -> Sinusoid | None:
         """The sinusoid that the channel is, in cycles a row. A fault may spoil any one piece, so several are tried."""
         count = len(self.samples)
+        if self.is_flat:
+            return None
         for length in sorted({min(length, count) for length in (2048, 16384, count)}):
             for start in sorted({0, (count - length) // 2, count - length}):
                 tone = strongest_sinusoid(self.samples[start : start + length], 1.0)

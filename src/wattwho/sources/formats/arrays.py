@@ -15,6 +15,7 @@ from wattwho.errors import InputError
 from wattwho.options import MAX_CHANNELS
 from wattwho.records import Truncation
 from wattwho.sources.facts import stated_rate, stated_start
+from wattwho.sources.naming import meaning_of
 from wattwho.sources.source import BARE_INT16, Blocks, Channel, Source, block_rows, check_channel_count
 
 Arrays = Callable[[], AbstractContextManager[Mapping[str, Any]]]
@@ -59,8 +60,7 @@ def array_source(
                 facts.setdefault(name.rpartition("/")[2], np.asarray(array[()]).item())
             else:
                 found += _columns(path, name, array, (notes or {}).get(name, ArrayNotes()))
-    longest = max((column.rows for column, _ in found), default=0)
-    found = [(column, channel) for column, channel in found if column.rows >= max(longest / 2, _LEAST_ROWS)]
+    found = _without_side_arrays(found)
     check_channel_count(path, len(found))
     places, channels = [column for column, _ in found], [channel for _, channel in found]
     short_names = [channel.name.rpartition("/")[2] for channel in channels]
@@ -75,7 +75,7 @@ def array_source(
             for first in range(0, min(lengths), step):
                 yield _block(arrays, wanted, slice(first, min(first + step, *lengths)))
         if len(lengths) > 1:
-            yield uneven_channels(path, lengths)
+            yield _uneven_channels(path, lengths)
 
     return Source(
         format=kind,
@@ -88,7 +88,21 @@ def array_source(
     )
 
 
-def uneven_channels(path: Path, lengths: set[int]) -> Truncation:
+def _without_side_arrays(found: list[tuple[_Column, Channel]]) -> list[tuple[_Column, Channel]]:
+    """A short array is a note beside the samples, unless it is the only voltage or current: then it was cut."""
+    longest = max((column.rows for column, _ in found), default=0)
+    least = max(longest / 2, _LEAST_ROWS)
+    lacking = {"voltage", "current"} - {
+        meaning_of(channel).quantity for column, channel in found if column.rows >= least
+    }
+    return [
+        (column, channel)
+        for column, channel in found
+        if column.rows >= (_LEAST_ROWS if meaning_of(channel).quantity in lacking else least)
+    ]
+
+
+def _uneven_channels(path: Path, lengths: set[int]) -> Truncation:
     return Truncation(
         f"The channels of {path.name} hold from {min(lengths):,} to {max(lengths):,} samples; "
         "only what they all cover was read."

@@ -1,7 +1,6 @@
 """The text in a table's cells as numbers."""
 
 import re
-from functools import lru_cache
 
 import polars as pl
 
@@ -47,13 +46,9 @@ def number_column(cells: pl.Series, decimal: str | None) -> pl.Series:
     if decimal == ".":
         cells = cells.str.replace_all(r",(\d\d\d)\b", "$1")
     else:
-        cells = cells.str.replace_all(r"\.(\d\d\d[.,])", "$1").str.replace(",", ".", literal=True)
+        swapped = cells.str.replace_many([".", ","], ["", "."])
+        cells = swapped.zip_with(cells.str.contains(r",|\..*\."), cells)
     return cells.cast(pl.Float64, strict=False)
-
-
-@lru_cache(maxsize=4096)
-def _hour_seconds(hour: str, tail: str, order: DateOrder | None) -> float | None:
-    return clock_seconds(f"{hour}:00:00 {tail}", order)
 
 
 def clock_column(cells: pl.Series, order: DateOrder | None) -> pl.Series:
@@ -70,7 +65,5 @@ def clock_column(cells: pl.Series, order: DateOrder | None) -> pl.Series:
     changed = hour.ne_missing(hour.shift()) | tail.ne_missing(tail.shift())
     changed[0] = True
     stamps = zip(hour.filter(changed), tail.filter(changed), strict=True)
-    hours = pl.Series(
-        [None if text is None else _hour_seconds(text, end or "", order) for text, end in stamps], dtype=pl.Float64
-    )
+    hours = pl.Series([clock_seconds(f"{text}:00:00 {end or ''}", order) for text, end in stamps], dtype=pl.Float64)
     return hours.gather(changed.cum_sum() - 1) + (60 * minute.cast(pl.Float64, strict=False) + seconds)
