@@ -45,6 +45,8 @@ def labels(dataset):
             "1.25", '"1,250.0"'
         ),
         CLEAN.replace("1.25", "0:00:01.25"),
+        CLEAN.replace("1.25", "1250 ms") + "Total,,,,1000,100,1.25\n",
+        CLEAN.replace("1.25", "1250").replace("_s\n", "\n,,,,V,A,(ms)\n"),
     ],
 )
 def test_a_manifest_as_people_save_it(manifest, power_w, text):
@@ -71,9 +73,9 @@ def test_a_manifest_in_a_workbook(manifest, tmp_path):
         (CLEAN.replace("b.flac", "./a/1.flac"), "row 3: 1.flac is also in manifest.csv, row 2"),
         (CLEAN.replace("motor", ""), "row 3: The type is empty"),
         (CLEAN.replace("motor", "heater"), r'Every recording has the type "heater" \(manifest.csv, row 2'),
-        (CLEAN.replace("1.25", "soon"), 'row 2: "soon" under on is not a number'),
+        (CLEAN.replace("1.25", "soon"), 'row 2: "soon" under switch_on_s is not a number'),
         (CLEAN.replace("1.25", "1,25"), "row 2: It has 8 cells, and the header has 7"),
-        (CLEAN.replace("1.25", '"1,250"'), "row 2: 1,250 under on may be 1250 or 1.25"),
+        (CLEAN.replace("1.25", '"1,250"'), "row 2: 1,250 under switch_on_s may be 1250 or 1.25"),
         (CLEAN.replace("1.25", "1:25"), "row 2: The time 1:25 may be hours or minutes"),
         (CLEAN.replace("1.25", "125"), "row 2: The label at 125 s lies outside the recording, which lasts 3 s"),
         (CLEAN.replace("motor,500", "motor,0"), "row 3: --volts-scale is 0"),
@@ -148,6 +150,9 @@ def test_events_by_the_clock_across_files_with_a_gap(tmp_path, record, step_w):
     start, stop = open_dataset(tmp_path, SCALES)
     assert (step_w(start), step_w(stop)) == pytest.approx((500, -500), abs=1)
     assert np.isnan(start.load().amps).sum() == 5 * 1600
+    (tmp_path / "events.csv").write_text("time,type\n46082.58362,heater\n")
+    with pytest.raises(InputError, match=r"row 2: .* a spreadsheet's day number"):
+        open_dataset(tmp_path, SCALES)
 
 
 @pytest.mark.parametrize(

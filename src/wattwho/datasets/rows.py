@@ -1,6 +1,7 @@
 """What a row of a manifest and a row of an event table say alike: the file, how to read it, and the names."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
@@ -17,7 +18,7 @@ _DAY_S = 86400
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
+    return re.sub(r"[\s_-]|\.$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 class Spellings:
@@ -81,9 +82,15 @@ def seconds_in(row: Row, column: str, options: InputOptions, start: datetime | N
         if start is None:
             raise row.problem(f"{text} is a date, and the recording has no start time. Give seconds from its start.")
         return value - start.timestamp()
+    if start and re.fullmatch(r"\d{5}[.,]\d{4,}", text) and abs(value - _day_number(start)) < 31:
+        raise row.problem(f"{text} looks like a spreadsheet's day number. Format the column as a date and time.")
     if ":" in text and start and duration_s:
         return _elapsed_or_time_of_day(row, text, value, start.astimezone(), duration_s)
     return value
+
+
+def _day_number(moment: datetime) -> float:
+    return moment.timestamp() / _DAY_S + 25569  # 1 January 1970
 
 
 def _elapsed_or_time_of_day(row: Row, text: str, value: float, start: datetime, duration_s: float) -> float:

@@ -5,8 +5,10 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
+from string import ascii_letters
+from typing import NamedTuple
 
 from wattwho.errors import InputError, needs_extra
 
@@ -32,7 +34,7 @@ _SPELLINGS = {
 _COLUMNS = {
     spelling.replace("_", ""): column for column, others in _SPELLINGS.items() for spelling in (column, *others.split())
 }
-_UNITS = {"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "min": 60, "minutes": 60, "hz": 1, "khz": 1e3}
+_UNITS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "min": 60, "minutes": 60, "hz": 1, "khz": 1e3}
 _MEASURED = ("time", "on", "off", "rate")
 _NUMERIC = (*_MEASURED, "volts_scale", "amps_scale")
 _NO_VALUE = {"", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -46,12 +48,18 @@ _NUMBERS = {
 }
 
 
+class Column(NamedTuple):
+    position: int
+    heading: str
+    unit: float
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     origin: str
     cells: Mapping[str, str]
     """By our name for the column."""
-    units: Mapping[str, float]
+    columns: Mapping[str, Column]
     decimal_mark: str | None
     """None where no number in the table settles it."""
 
@@ -70,16 +78,23 @@ class Row:
     def number(self, column: str) -> float | None:
         if not self.has(column):
             return None
-        text = self.cells[column]
-        readings = _readings(text)
+        text, (_, heading, unit) = self.cells[column], self.columns[column]
+        figures, own_unit = _split_unit(text) if column in _MEASURED else (text, None)
+        readings = _readings(figures)
         if not readings:
-            raise self.problem(f'"{text}" under {column} is not a number. Write one such as 12.5, with no unit.')
+            raise self.problem(f'"{text}" under {heading} is not a number. Write one such as 12.5.')
         if self.decimal_mark not in readings and len(set(readings.values())) > 1:
             raise self.problem(
-                f"{text} under {column} may be {readings['.']:g} or {readings[',']:g}. "
+                f"{text} under {heading} may be {readings['.']:g} or {readings[',']:g}. "
                 "Write it with no thousands separator, or with a fourth decimal."
             )
-        return readings.get(self.decimal_mark or "", next(iter(readings.values()))) * self.units[column]
+        return readings.get(self.decimal_mark or "", next(iter(readings.values()))) * (own_unit or unit)
+
+
+def _split_unit(text: str) -> tuple[str, float | None]:
+    figures = text.rstrip(ascii_letters)
+    unit = _UNITS.get(text[len(figures) :].lower())
+    return (figures.strip(), unit) if unit else (text, None)
 
 
 def _readings(text: str) -> dict[str, float]:
@@ -136,48 +151,54 @@ def read_table(path: Path) -> list[Row]:
             f"{path.name} has no header that names its columns. Expected a row such as path,appliance,type, "
             "with commas, semicolons or tabs between the names."
         )
-    places = _places(path, header)
     first = lines.index(header) + 1
+    under = [cell.strip("()[]").lower() for cell in next(iter(lines[first:]), [])]
+    is_units_row = not _UNITS.keys().isdisjoint(under) and not re.search(r"\d|\w{8}", " ".join(under))
+    columns = _columns(path, header, under if is_units_row else [])
+    first += is_units_row
     body = {
         f"{path.name}, row {number}": line
         for number, line in enumerate(lines[first:], first + 1)
-        if any(line) and line != header and not (line[0].startswith("#") and not any(line[1:]))
+        if any(line) and line != header and not _is_remark(line)
     }
     if not body:
         raise InputError(f"{path.name} has a header and no rows. Add one row for each recording or event.")
-    cells = {origin: _cells(origin, line, len(header), places) for origin, line in body.items()}
-    units = {column: unit for column, (_, unit) in places.items()}
+    cells = {origin: _cells(origin, line, len(header), columns) for origin, line in body.items()}
     mark = _decimal_mark([row[column] for row in cells.values() for column in _NUMERIC if column in row], delimiter)
-    return [Row(origin, row, units, mark) for origin, row in cells.items()]
+    return [Row(origin, row, columns, mark) for origin, row in cells.items()]
 
 
-def _places(path: Path, header: list[str]) -> dict[str, tuple[int, float]]:
-    """Each column's position and unit. Our own spelling wins over another for the same thing."""
-    found: dict[str, list[tuple[int, float]]] = {}
-    for index, heading in enumerate(header):
-        if column := _column(heading):
-            found.setdefault(column[0], []).append((index, column[1]))
-    for name, places in found.items():
-        if len(places) > 1:
-            ours = [place for place in places if re.match(rf"{name}(?![a-z])", header[place[0]].lower())]
+def _is_remark(line: list[str]) -> bool:
+    return line[0].lower() == "total" or (line[0].startswith("#") and not any(line[1:]))
+
+
+def _columns(path: Path, header: list[str], units: list[str]) -> dict[str, Column]:
+    """Our own spelling wins over another for the same thing."""
+    found: dict[str, list[Column]] = {}
+    for position, (heading, unit) in enumerate(zip_longest(header, units, fillvalue="")):
+        if known := _column(heading):
+            found.setdefault(known[0], []).append(Column(position, heading, _UNITS.get(unit, known[1])))
+    for name, rivals in found.items():
+        if len(rivals) > 1:
+            ours = [column for column in rivals if re.match(rf"{name}(?![a-z])", column.heading.lower())]
             if len(ours) != 1:
-                both = " and ".join(f'"{header[index]}"' for index, _ in places)
+                both = " and ".join(f'"{column.heading}"' for column in rivals)
                 raise InputError(f"In {path.name} the columns {both} each give the {name}. Rename or remove one.")
-            places[:] = ours
-    return {name: places[0] for name, places in found.items()}
+            rivals[:] = ours
+    return {name: rivals[0] for name, rivals in found.items()}
 
 
-def _cells(origin: str, line: list[str], width: int, places: Mapping[str, tuple[int, float]]) -> dict[str, str]:
+def _cells(origin: str, line: list[str], width: int, columns: Mapping[str, Column]) -> dict[str, str]:
     if any(line[width:]):
         raise InputError(
             f"{origin}: It has {len(line)} cells, and the header has {width}. "
             "Put quotes round a cell with a comma in it."
         )
-    return {column: line[index] if index < len(line) else "" for column, (index, _) in places.items()}
+    return {name: line[position] if position < len(line) else "" for name, (position, *_) in columns.items()}
 
 
 def _decimal_mark(numbers: list[str], delimiter: str) -> str | None:
-    settled = {next(iter(readings)) for number in numbers if len(readings := _readings(number)) == 1}
+    settled = {next(iter(readings)) for number in numbers if len(readings := _readings(_split_unit(number)[0])) == 1}
     if not settled and delimiter != ";" and not any("," in number for number in numbers):
         return "."
     return settled.pop() if len(settled) == 1 else None

@@ -76,7 +76,7 @@ def read_blued(files: Sequence[Path], options: InputOptions) -> Dataset | None:
     if not tables:
         return None
     archive = Archive({int(match[1]): file for file in files if (match := _DATA.fullmatch(file.name))})
-    events = {}  # a set's last events may be listed again in the next
+    events: dict[tuple[float, int, str], str] = {}  # a set's last events may be listed again in the next
     for table in tables:
         rows = read_table(table)
         events |= {

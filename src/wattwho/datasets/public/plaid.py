@@ -93,7 +93,7 @@ def _appliances(name: str, origin: str, entry: Mapping[str, Any], loader: Loader
     for place, appliance in enumerate([entry["appliance"]] if alone else entry["appliances"], 1):
         category = "Soldering Iron" if appliance["type"].lower() == "iron solder" else appliance["type"]
         # Of a start in two steps, the first is the switch.
-        samples = {way: [] if alone else appliance[way].strip("[] ").split()[:1] for way in SWITCHES}
+        samples = {way: appliance.get(way, "").strip("[] ").split()[:1] for way in SWITCHES}
         yield LabelledRecording(
             name=name if alone else f"{name}, appliance {place}",
             origin=origin,

@@ -79,7 +79,8 @@ def _within_hours(
     starts = np.array([start_s for start_s, _ in hours])
     latest = np.searchsorted(starts, steps.from_s) - 1
     for step in np.flatnonzero((latest >= 0) & (steps.from_s - starts[latest] < 7200)):
-        yield *hours[latest[step]], float(steps.from_s[step]), float(steps.to_s[step]), float(steps.power_w[step])
+        hour_s, file = hours[latest[step]]
+        yield hour_s, file, float(steps.from_s[step]), float(steps.to_s[step]), float(steps.power_w[step])
 
 
 def _submeters(house: str, files: Sequence[Path]) -> tuple[dict[str, str], dict[str, Steps]]:
