@@ -48,7 +48,7 @@ class Monitor:
     """`push` chunks of any size and take what has been decided; `flush` at the end of the stream.
 
     It does no I/O and looks a bounded time ahead, so any chunking gives the same records and memory does not grow.
-    To carry on after a restart, give it the `appliances` and the `state()` of the last one, then a Gap for the time away.
+    To carry on after a restart, give it the last one's `appliances` and `state()`, then a Gap for the time away.
     """
 
     def __init__(

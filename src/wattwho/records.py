@@ -103,17 +103,12 @@ class Truncation:
 Chunk = Waveform | Gap | Truncation
 
 
-def _bulky() -> Any:
-    """A field for pictures and teaching, which stays out of `to_dict()` and of comparisons."""
-    return field(default=None, repr=False, compare=False)
-
-
 class _Reported:
     __slots__ = ()
     record: ClassVar[str]
 
     def to_dict(self) -> dict[str, Any]:
-        """The record as the JSON output shows it."""
+        """The record as the JSON output shows it: without the bulky fields that serve pictures and teaching."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}  # type: ignore[arg-type]
 
 
@@ -148,7 +143,7 @@ class Event(_Reported):
     confidence: float
     appliance_id: int
     run_id: int
-    shape: EventShape | None = _bulky()
+    shape: EventShape | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -195,7 +190,7 @@ class Alarm(_Reported):
     power_w: float
     run_id: int
     appliance_id: int
-    curve: ChargeCurve | None = _bulky()
+    curve: ChargeCurve | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -190,8 +190,29 @@ def _leaves_plateau(cusum: Any, sums: Floats) -> bool:
 
 
 @compiled
+def _find_true_start(cusum: Any, sums: Floats, settled: int) -> None:
+    """Noise may have set the sums off just before something switched. Go back from where it surely had."""
+    largest = 0.0
+    for cycle in range(cusum.start, settled + BLOCK):
+        largest = max(largest, abs(_mean(sums, min(cycle, cusum.next - 1), min(cycle + 1, cusum.next)) - cusum.level))
+    sure = cusum.start
+    while sure < settled and abs(_mean(sums, sure, sure + 1) - cusum.level) < 0.4 * largest:
+        sure += 1
+    start = sure
+    while start > cusum.start and abs(_mean(sums, start - BLOCK, start) - cusum.level) > 0.08 * largest:
+        start -= 1
+    if start - cusum.start > 2 * BLOCK:
+        while start < sure and abs(_mean(sums, start, start + 1) - cusum.level) < 0.08 * largest:
+            start += 1
+        cusum.start = start
+        if sure - start <= 2:
+            cusum.before_to = start - 2
+
+
+@compiled
 def _conclude(cusum: Any, sums: Floats, settled: int, end: int, error_after: float) -> bool:
     """End the transient, and say whether the level has really moved."""
+    _find_true_start(cusum, sums, settled)
     count = min(cusum.before_to - cusum.steady_from, WINDOW)
     count -= count % BLOCK if count > BLOCK else 0
     before_from = cusum.before_to - count

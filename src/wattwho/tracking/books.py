@@ -73,6 +73,7 @@ class Books:
             on_s=on_s,
             settled_s=settled_s,
             signature=np.zeros_like(signature),
+            settled_signature=signature,
             doubt_w=doubt_w,
             phase_w=dict.fromkeys(phases, 0.0),
         )
@@ -82,6 +83,7 @@ class Books:
 
     def move(self, load: Load, change: Floats) -> None:
         load.signature = load.signature + change
+        load.settled_signature = load.signature.copy()
         load.peak = max(load.peak, size(load.signature))
         for phase in load.phase_w:
             self.ledgers[phase].price([load])

@@ -1,5 +1,6 @@
 """One phase's books: the loads' signatures and the base always add up to what the sensor sees, and so does energy."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,12 +9,15 @@ from wattwho.detection.readings import Mark, Steady
 from wattwho.mains.signature import LENGTH, components, cycle_of, size
 from wattwho.records import Floats, Usage
 from wattwho.stored import StoredFloats
-from wattwho.tracking.loads import STARTING_S, Load
+from wattwho.tracking.loads import Load
 
 LARGEST_NEW_ALWAYS_ON_W = 300.0
 """More than this counts as always on only once it has been there for half a day."""
 _HALF_DAY_S = 12 * 3600.0
 _ANCHOR_S = 1800.0
+_SETTLING_S = 6.0
+_TELLING = slice(4, None)
+"""The harmonics from the third up, whose changes cannot be the drift of heaters and motors."""
 _DIAGONAL = np.arange(LENGTH) * (LENGTH + 1)
 
 
@@ -87,6 +91,9 @@ class Ledger:
             shares = spreads * (spreads @ weights)[:, None] + reshapings * weights
             for load, share in zip(loads, shares, strict=True):
                 load.signature[span] += share
+                if load.traits.is_electronic and time_s - load.settled_s > _SETTLING_S:
+                    moved = abs(float(share[_TELLING].dot(load.signature[span][_TELLING]))) / size(load.signature) ** 2
+                    load.wobble += (2 * moved - load.wobble) / 6
             drift = drift - shares.sum(axis=0)
         self.base = self.base + drift
         self.price(loads)
@@ -136,6 +143,6 @@ def _mobility(load: Load, time_s: float) -> float:
     """The spread of a load's next slow change, as a share of its signature."""
     now = size(load.signature)
     load.peak = max(load.peak, now)
-    settling = 3.0 if time_s - load.settled_s < STARTING_S else 1.0
-    drift = max(load.traits.drift, 0.06 if load.is_restless and load.traits.is_electronic else 0.0)
+    settling = 1 + 5 * math.exp((load.settled_s - time_s) / _SETTLING_S)
+    drift = max(load.traits.drift, min(load.wobble, 0.1))
     return settling * drift * max(1.0, 0.5 * load.peak / (now + 1))

@@ -27,7 +27,7 @@ _TRAITS = {
     "compressor": Traits(0.02, 0.06),
     "brushed_motor": Traits(0.02, 0.04),
     "microwave": Traits(0.02, 0.015),
-    "electronics": Traits(0.06, 0.12, is_electronic=True),
+    "electronics": Traits(0.03, 0.12, is_electronic=True),
     "induction_cooker": Traits(0.02, 0.04, is_electronic=True),
     CHARGER: Traits(0.03, 0.04, is_electronic=True),
     "ev_charger": Traits(0.02, 0.03, is_electronic=True),
@@ -48,6 +48,8 @@ class Load:
     """When the last stage of its start ended."""
     signature: StoredFloats
     """As it is now, at the reference voltage, with one stretch for each phase."""
+    settled_signature: StoredFloats
+    """As its last event left it: a second opinion, for when the drift was really another load's."""
     doubt_w: float
     """How noisy the line was when the signature was taken."""
     peak: float = 0.0
@@ -60,8 +62,8 @@ class Load:
     appliance_id: int = 0
     phase_w: dict[int, float] = field(default_factory=dict)
     energy_wh: float = 0.0
-    is_restless: bool = False
-    """It has moved between levels by itself."""
+    wobble: float = 0.0
+    """The share by which it has lately been seen to move by itself, from one look to the next."""
     is_inherited: bool = False
     """It was running when we first looked, so it may be several loads."""
     pauses: int = 0
@@ -69,6 +71,10 @@ class Load:
     @property
     def traits(self) -> Traits:
         return traits_of(self.type)
+
+    @property
+    def is_restless(self) -> bool:
+        return self.wobble > 0.015
 
     @property
     def power_w(self) -> float:

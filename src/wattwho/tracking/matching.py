@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattwho.mains.signature import LENGTH, likeness, peakiness, size
-from wattwho.records import CHARGER, Floats
+from wattwho.records import CHARGER, UNKNOWN, Floats
 from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load
 
 _LARGEST_PAIRED = 12
@@ -69,7 +69,8 @@ def match_known(change: Change, loads: list[Load]) -> Match | None:
     for load in loads:
         slack = slack_w(load, change.time_s)
         if falls and not _magnetron_rests(change, load):
-            matches.append(Match(misfit(change, -load.signature, slack), (load,), True))
+            cost = min(misfit(change, -load.signature, slack), 2 + misfit(change, -load.settled_signature, slack))
+            matches.append(Match(cost, (load,), True))
         matches += [Match(misfit(change, level - load.signature, slack), (load,), False) for level in load.levels]
     best = min(matches, key=lambda match: match.cost, default=None)
     if best and best.cost < math.inf:
@@ -85,12 +86,12 @@ def match_known(change: Change, loads: list[Load]) -> Match | None:
 
 def _magnetron_rests(change: Change, load: Load) -> bool:
     least, most = _FAN_AND_LAMP_W
-    left_w = power_of(load.signature) + change.power_w
+    left_w = min(power_of(load.signature), power_of(load.settled_signature)) + change.power_w
     return load.type == "microwave" and change.power_w < -300 and max(least, 3 * change.noise_w) < left_w < most
 
 
-def match_wander(change: Change, loads: list[Load]) -> Load | None:
-    """The load that has moved its own power by this much, without leaving its kind of waveform."""
+def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load | None:
+    """The load that has moved its own power by this much. A rise that looks like a `kind` of its own is no wander."""
     rises = change.power_w > 0
     best, best_margin = None, 0.0
     for load in loads:
@@ -102,20 +103,24 @@ def match_wander(change: Change, loads: list[Load]) -> Load | None:
         alike = likeness(change.signature, load.signature) * (1 if rises else -1)
         # More load widens a rectifier's pulses, so the increment is blunter than they are; a new small load is sharper.
         widens = 0.1 < peakiness(change.signature) < 0.9 * peakiness(load.signature)
+        is_pulsed = peakiness(load.signature) > 0.1
+        if kind not in ((UNKNOWN, "electronics", CHARGER) if is_pulsed else (UNKNOWN, load.type)):
+            continue
         if not rises:
-            needed = 0.6 if widens else 0.8
+            needed = 0.6 if widens else 0.8 if is_pulsed else 0.97
         elif load.is_restless:
-            needed = (0.6 if widens else 0.88) if size(change.signature) < 0.8 * load.peak else 1.0
+            needed = (0.7 if widens else 0.9) if size(change.signature) < 0.7 * load.peak else 1.0
+        elif load.type in ("induction_cooker", "ev_charger"):
+            needed = 0.97 if kind == load.type else 1.0
         else:
-            is_pulsed = peakiness(load.signature) > 0.1 or share < 0.1
-            needed = (0.75 if widens else 0.985 if load.type == CHARGER else 0.95) if share < 0.5 and is_pulsed else 1.0
+            needed = 0.99 if share < 0.5 and is_pulsed else 1.0
         if alike - needed > best_margin:
             best, best_margin = load, alike - needed
     return best
 
 
-def match_loosely(change: Change, loads: list[Load]) -> Load | None:
-    """The load that a fall most resembles, where it leaves too little to be a load."""
+def match_loosely(change: Change, loads: list[Load], within: float) -> Load | None:
+    """The load that a fall most resembles, where what is left is no load, and is `within` that share of it."""
 
     def remainder(load: Load) -> float:
         return size(load.signature + change.signature) / size(load.signature)
@@ -125,7 +130,7 @@ def match_loosely(change: Change, loads: list[Load]) -> Load | None:
         share = 0.06 if change.time_s - load.settled_s < STARTING_S else 0.2
         return power_w + change.power_w < max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w)
 
-    return min((load for load in loads if is_gone(load) and remainder(load) < 0.7), key=remainder, default=None)
+    return min((load for load in loads if is_gone(load) and remainder(load) < within), key=remainder, default=None)
 
 
 def match_host(change: Change, loads: list[Load]) -> Load | None:

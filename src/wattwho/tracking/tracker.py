@@ -82,7 +82,7 @@ class Tracker:
         if ledger.exports and is_smooth and view.settled_s - view.start_s > 0.7 and not has_inrush(view):
             ledger.move_base(change.signature[ledger.span])
             return True
-        # Steps are measured as if every load followed V². One that holds its power seems to rise when the voltage falls.
+        # Steps are measured as if all loads followed V². One that holds its power seems to rise as the voltage falls.
         held_w = ledger.base_w + sum(load.power_w for load in self.books.on_phase(phase) if load.type != "heater")
         seeming_w = held_w * ((step.before.volts_rms / step.after.volts_rms) ** 2 - 1)
         if seeming_w * change.power_w > 0 and abs(change.power_w) < abs(seeming_w) * 1.1 + 8 < 3 * abs(seeming_w):
@@ -102,7 +102,7 @@ class Tracker:
                 return True
         known = matching.match_known(change, loads)
         host = known.loads[0] if known else self._resting_microwave(loads) if guess.type == "microwave" else None
-        if host := host or (None if has_inrush(view) else matching.match_wander(change, loads)):
+        if host := host or (None if has_inrush(view) else matching.match_wander(change, loads, guess.type)):
             self._change(host, switching)
             return True
         if view.power_w < SMALLEST_LOAD_W:
@@ -124,11 +124,13 @@ class Tracker:
             return True
         ledger = self.books.ledgers[switching.phases[0]]
         in_base = len(switching.phases) == 1 and view.power_w < 1.05 * ledger.base_w + 5 + 1e9 * ledger.exports
-        if wandering := matching.match_wander(change, loads):
+        if gone := matching.match_loosely(change, loads, within=0.3):
+            self._stop(gone, view, rename=gone.is_inherited)
+        elif wandering := matching.match_wander(change, loads):
             self._lower(wandering, switching)
         elif view.power_w < SMALLEST_LOAD_W:
             return False
-        elif gone := matching.match_loosely(change, loads):
+        elif gone := matching.match_loosely(change, loads, within=0.7):
             self._stop(gone, view, rename=gone.is_inherited)
         elif (host := matching.match_host(change, loads)) and (not in_base or self._is_starting(host, view)):
             self._leave_host(host, switching)
@@ -171,7 +173,8 @@ class Tracker:
         if is_large and all(size(level - load.signature) > 0.1 * size(load.signature) for level in load.levels):
             load.levels = [*load.levels, load.signature][-_MOST_LEVELS:]
         books.move(load, change)
-        load.is_restless = True
+        if load.traits.is_electronic and peakiness(load.signature) > 0.1:
+            load.wobble = max(load.wobble, 0.05)
         self._book_transient(load, switching)
         books.announce(load)
         if switching.view.power_w > max(SMALLEST_LOAD_W, 0.1 * load.power_w):
