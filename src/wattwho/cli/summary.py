@@ -35,7 +35,7 @@ def _heading(result: Result, title: str) -> Text:
 
 def _alarms(result: Result) -> Iterator[RenderableType]:
     standing = [alarm for alarm in result.alarms if alarm.state != "withdrawn"]
-    standing.sort(key=lambda alarm: (alarm.confirmed_s is None, -alarm.start_s))
+    standing.sort(key=lambda alarm: alarm.confirmed_s is None)
     for alarm in standing[:MOST_ALARMS]:
         yield _headline(result, alarm)
         yield _indented(alarm.evidence)
@@ -67,7 +67,8 @@ def _energy(result: Result) -> Table:
     drawn_wh = sum(max(energy_wh, 0) for energy_wh in (*rest_wh.values(), *(each["energy_wh"] for each in totals)))
 
     def amount(energy_wh: float) -> tuple[str, str]:
-        return _watt_hours(energy_wh), f"{energy_wh / drawn_wh:.0%}" if energy_wh > 0 else ""
+        share = f"{energy_wh / drawn_wh:.0%}" if energy_wh > 0 else ""
+        return _watt_hours(energy_wh), "<1%" if share == "0%" else share
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("Appliance", overflow="fold")

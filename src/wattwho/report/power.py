@@ -63,4 +63,4 @@ def _rate(amounts: list[_Amount], edges: Floats) -> Floats:
     order = np.argsort(knots)
     slopes = np.concatenate([rates, -rates])[order].cumsum()
     totals = np.concatenate([[0], (slopes[:-1] * np.diff(knots[order])).cumsum()])
-    return np.diff(np.interp(edges, knots[order], totals)) / np.diff(edges)
+    return np.asarray(np.diff(np.interp(edges, knots[order], totals)) / np.diff(edges))

@@ -8,6 +8,7 @@ import typer
 
 from wattwho.cli.options import with_input_options
 from wattwho.cli.printing import CsvFlag, JsonFlag, ModelFlag, ReportFlag, check_outputs, print_result, progress_bar
+from wattwho.cli.site_options import MeterFlag
 from wattwho.options import InputOptions
 
 
@@ -25,7 +26,7 @@ def analyze(
     site: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Use the names taught to this site, and add to its history.")
     ] = None,
-    meter: Annotated[str | None, typer.Option(metavar="NAME", help="Which of the site's meters, if several.")] = None,
+    meter: MeterFlag = None,
     as_json: JsonFlag = False,
     csv_folder: CsvFlag = None,
     report: ReportFlag = None,

@@ -1,8 +1,8 @@
 // An e-bike alarm with its evidence.
 
-import { stopwatchAxis } from "wattwho/clock";
+import { durationAxis } from "wattwho/clock";
 import { facts, figure, h } from "wattwho/dom";
-import { duration, sentence, stopwatch, watts } from "wattwho/format";
+import { duration, sentence, watts } from "wattwho/format";
 import { icon } from "wattwho/icons";
 import { data } from "wattwho/page";
 import { cycleChart, traceChart } from "wattwho/waveforms";
@@ -29,7 +29,7 @@ function pictures({ curve, start_s }, color) {
   return h(
     ".pictures",
     figure("Current over one cycle", cycleChart(curve, color)),
-    since.length > 1 && figure("Power since it started", traceChart(since, curve.power_w, color, stopwatchAxis, stopwatch)),
+    since.length > 1 && figure("Power since it started", traceChart(since, curve.power_w, color, durationAxis, duration)),
   );
 }
 

@@ -1,6 +1,6 @@
 // How a stream's seconds are shown: on the viewer's wall clock where the start is known, else as a stopwatch.
 
-import { stopwatch } from "wattwho/format";
+import { duration, stopwatch } from "wattwho/format";
 
 const DAY_S = 86400;
 const formatter = (options) => {
@@ -13,10 +13,11 @@ const second = formatter({ hour: "2-digit", minute: "2-digit", second: "2-digit"
 const inFull = formatter({ dateStyle: "medium", timeStyle: "long" });
 
 const STOPWATCH_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
-export const stopwatchAxis = {
+const stopwatchAxis = {
   incrs: [...STOPWATCH_STEPS, ...[1, 2, 5, 10, 20, 50, 100].map((days) => days * DAY_S)],
   values: (_, ticks) => ticks.map(stopwatch),
 };
+export const durationAxis = { ...stopwatchAxis, space: 72, values: (_, ticks) => ticks.map(duration) };
 
 const wallAxis = {
   values: (_plot, ticks, _axis, _space, step) =>

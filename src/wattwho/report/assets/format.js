@@ -20,11 +20,12 @@ export const count = (many, noun) => `${number(many)} ${noun}${many === 1 ? "" :
 export const sum = (values) => values.reduce((total, value) => total + (value ?? 0), 0);
 export const sentence = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-/** An axis label: no trailing zeros, and kilo for the whole axis or none of it. */
+/** An axis label: no trailing zeros, and one prefix for the whole axis. */
 export function axisLabels(unit) {
   return (_, ticks) => {
-    const kilo = ticks.some((tick) => Math.abs(tick) >= 1000);
-    const label = (tick) => `${+(kilo ? tick / 1000 : tick).toFixed(3)} ${kilo ? "k" : ""}${unit}`.replace("-", "−");
+    const reach = Math.max(...ticks.map(Math.abs));
+    const [size, prefix] = reach >= 1e6 ? [1e6, "M"] : reach >= 1e3 ? [1e3, "k"] : [1, ""];
+    const label = (tick) => `${+(tick / size).toFixed(3)} ${prefix}${unit}`.replace("-", "−");
     return ticks.map((tick) => (Math.abs(tick) < 1e-9 ? "0" : label(tick)));
   };
 }

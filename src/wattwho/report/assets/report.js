@@ -77,7 +77,7 @@ function appliances() {
     [
       ...users.sort((a, b) => b.amount - a.amount),
       { ...ALWAYS_ON, note: "What never switched off", amount: data.always_on_wh, picture: timeline([[0, data.duration_s]]) },
-      { ...UNASSIGNED, note: "What no appliance explains", amount: data.unassigned_wh, picture: timeline([]) },
+      { ...UNASSIGNED, note: "What no appliance explains", amount: data.unassigned_wh, picture: h("span") },
     ],
     wattHours,
   );

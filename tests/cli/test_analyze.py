@@ -1,0 +1,86 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import soundfile
+
+import wattwho
+from wattwho.records import ALARM_CAVEAT
+
+SCALES = ("--volts-scale", "500", "--amps-scale", "100")
+
+
+def run(folder, *arguments, **streams):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
+    return subprocess.run([sys.executable, "-m", "wattwho", *arguments], cwd=folder, text=True, **streams)
+
+
+@pytest.fixture
+def recording(tmp_path):
+    """1 kW for ten seconds in twenty."""
+    time_s = np.arange(20 * 6400) / 6400
+    volts = 230 * np.sqrt(2) * np.sin(2 * np.pi * 50 * time_s)
+    amps = volts / 52.9 * ((time_s > 5) & (time_s < 15))
+    soundfile.write(tmp_path / "heater.flac", np.stack([volts / 500, amps / 100], axis=1), 6400)
+    return tmp_path / "heater.flac"
+
+
+def test_analyze_prints_what_the_library_finds_and_writes_its_files(recording, tmp_path):
+    outputs = ("--json", "--csv", "tables", "--report", "report.html", "--site", "site")
+
+    done = run(tmp_path, "analyze", recording, *SCALES, *outputs)
+
+    result = json.loads(done.stdout)
+    assert result["energy_wh"] == pytest.approx(1000 * 10 / 3600, rel=0.01)
+    assert result["events"] == wattwho.analyze(recording, volts_scale=500, amps_scale=100).to_dict()["events"]
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} == {"events", "runs", "alarms", "quality"}
+    assert "<title>heater.flac" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "site" / "site.sqlite").exists()
+
+
+def test_a_terminal_sees_a_progress_bar_and_stdout_does_not(recording, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = pty.openpty()
+
+    done = run(tmp_path, "analyze", recording, *SCALES, "--json", stderr=terminal)
+
+    os.close(terminal)
+    shown = b""
+    with open(screen, "rb", buffering=0) as reader, suppress(OSError):  # noqa: PTH123
+        while part := reader.read(4096):
+            shown += part
+    assert b"heater.flac" in shown
+    assert b"%" in shown
+    assert len(json.loads(done.stdout)["runs"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--report", "heater.flac"], "ends in .html"),
+        (["--csv", "heater.flac"], "Cannot write to heater.flac"),
+        (["--model", "nonesuch"], "nonesuch"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_loses_nothing(recording, tmp_path, arguments, message):
+    before = recording.read_bytes()
+
+    done = run(tmp_path, "analyze", recording, *SCALES, *arguments)
+
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+    assert recording.read_bytes() == before
+
+
+def test_the_demo_finds_its_charger_and_says_that_it_is_simulated(tmp_path):
+    done = run(tmp_path, "demo")
+
+    assert done.stdout.startswith("Simulated home")
+    assert "\nE-BIKE CHARGING" in done.stdout
+    assert ALARM_CAVEAT in done.stdout
+    assert "simulated, not measured" in (tmp_path / "wattwho-demo.html").read_text()

@@ -1,0 +1,101 @@
+import csv
+import json
+
+import pytest
+from results import EVIDENCE, busy_result, small_result
+
+from wattwho.cli.printing import print_result, printable
+from wattwho.errors import InputError
+from wattwho.records import ALARM_CAVEAT
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_table_gives_the_alarm_first_and_then_the_energy(capsys):
+    print_result(small_result(), title="flat.flac")
+
+    text = " ".join(capsys.readouterr().out.split())
+    parts = [
+        "flat.flac: 16 min 40 s, 119.0 Wh, 4 events",
+        "E-BIKE CHARGING from 1:40, for 10 min",
+        EVIDENCE,
+        ALARM_CAVEAT,
+        "bike ebike_charger 1 10 min 360 W 60.0 Wh 50%",
+        "kettle heater 1 1 min 40 s 1,800 W 50.0 Wh 42%",
+        "Always on 9.0 Wh 8%",
+        "gap at 13:20: No samples arrived.",
+    ]
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+
+
+def test_a_withdrawn_alarm_is_no_charge(capsys):
+    print_result(small_result(state="withdrawn"))
+
+    assert "No e-bike charging was found.\n1 alarm raised and then withdrawn." in capsys.readouterr().out
+
+
+def test_the_table_stays_short(capsys):
+    print_result(busy_result(600))
+
+    text = capsys.readouterr().out
+    assert len(text.splitlines()) < 35
+    assert "10 more" in text
+
+
+def test_json_is_all_that_stdout_holds(capsys, tmp_path):
+    result = small_result()
+
+    print_result(result, as_json=True, csv_folder=tmp_path, report=tmp_path / "new" / "report.html")
+
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) == result.to_dict()
+    assert (tmp_path / "new" / "report.html").as_uri() in printed.err
+
+
+def test_a_name_cannot_steer_the_terminal(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "140")
+
+    print_result(small_result(kettle="[red]:fire:\x1b[2J\x9b\u202e"), title="\x1b]0;title\x07")
+
+    text = capsys.readouterr().out
+    assert r"[red]:fire:\x1b[2J\x9b\u202e" in text
+    assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("name", ["Küche", "电水壶", "👩\u200d🍳", "C:\\files"])
+def test_ordinary_text_is_printed_as_it_is(name):
+    assert printable(name) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("=1+1", "'=1+1"),
+        (" @SUM(A1)", "' @SUM(A1)"),
+        ("-2+3", "'-2+3"),
+        ("tea;+1", "tea;'+1"),
+        ('Küche, "groß"', 'Küche, "groß"'),
+        ("e-bike", "e-bike"),
+    ],
+)
+def test_a_name_is_text_in_a_spreadsheet_and_numbers_stay_numbers(tmp_path, name, cell):
+    print_result(small_result(kettle=name), csv_folder=tmp_path)
+
+    off = rows(tmp_path / "events.csv")[2]
+    assert (off["appliance"], off["delta_w"]) == (cell, "-1800.0")
+    assert (tmp_path / "events.csv").read_bytes().startswith(b"\xef\xbb\xbf") != name.isascii()
+
+
+def test_tables_replace_their_own_kind_and_nothing_else(tmp_path):
+    print_result(small_result(), csv_folder=tmp_path)
+    print_result(small_result(kettle="urn"), csv_folder=tmp_path)
+    assert rows(tmp_path / "runs.csv")[1]["appliance"] == "urn"
+
+    (tmp_path / "events.csv").write_text("file,time_s,label\n")
+    with pytest.raises(InputError, match=r"events\.csv exists"):
+        print_result(small_result(), csv_folder=tmp_path)
+    assert (tmp_path / "events.csv").read_text() == "file,time_s,label\n"
