@@ -54,6 +54,7 @@ class Grid:
     def shaped_like(self, volts: Floats) -> Self:
         """This grid with the distortion of a recorded voltage cycle."""
         phasors = _WAVES.conj() @ volts * 1j * (ORDERS > 0)
+        phasors[::2] *= 0.1  # even harmonics in a recording are nearly all the sensor's own
         return replace(self, harmonics=phasors / abs(phasors[1]) * np.exp(-1j * np.angle(phasors[1]) * ORDERS))
 
 

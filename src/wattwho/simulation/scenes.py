@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattwho.errors import InputError
 from wattwho.records import CHARGER, CYCLE_POINTS, UNKNOWN, Floats
 from wattwho.simulation.appliances import MAKERS, Maker
 from wattwho.simulation.appliances.chargers import charger
@@ -14,7 +15,7 @@ from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W
 from wattwho.simulation.chance import Rng, pick, spread
 from wattwho.simulation.grid import ORDERS, Grid, cycle_of, random_grid
 from wattwho.simulation.homes import FIRST_S, busy_schedule, standby, tour_schedule
-from wattwho.simulation.loads import Load, looped
+from wattwho.simulation.loads import Load, looped, staged
 from wattwho.simulation.mixer import Home, Use
 from wattwho.simulation.replay import Take
 from wattwho.simulation.sensor import Sensor, random_sensor
@@ -25,6 +26,15 @@ _BACKGROUNDS = {
     "heater": 3, "motor": 2, "electronics": 4, "compressor": 1, "brushed_motor": 1, "filament_lamp": 1,
     "microwave": 0.4, "induction_cooker": 0.4, CHARGER: 1,
 }  # fmt: skip
+_ROUGHNESS = {
+    "electronics": 0.05,
+    "microwave": 0.05,
+    CHARGER: 0.03,
+    "motor": 0.015,
+    "compressor": 0.02,
+    "brushed_motor": 0.015,
+}
+_WITH_DIALS = ("heater", "motor", "brushed_motor")
 _GAP_S = 2.1
 """Just over twice the time within which an event is matched to its label."""
 
@@ -42,7 +52,7 @@ def oddity(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
     power_w = power_w or spread(rng, 15, 6000)
     if design:
         return replace(MAKERS[design](rng, grid, power_w), type=UNKNOWN)
-    sizes = spread(rng, 0.03, 0.8) * (np.maximum(ORDERS, 3) / 3) ** -rng.uniform(0.7, 3) * (ORDERS > 1)
+    sizes = spread(rng, 0.08, 0.8) * (np.maximum(ORDERS, 3) / 3) ** -rng.uniform(0.7, 3) * (ORDERS > 1)
     sizes[::2] *= pick(rng, {0.02: 3, 0.7: 1})
     phasors = sizes * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS))) / np.sqrt(2)
     cycle = cycle_of(phasors + grid.harmonics * np.exp(1j * np.radians(np.clip(rng.normal(-10, 30), -75, 70))))
@@ -54,9 +64,9 @@ def oddity(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
 LESSON_MAKERS: Mapping[str, Maker] = {**MAKERS, CHARGER: plain_charger}
 
 
-def roughened(rng: Rng, grid: Grid, load: Load) -> Load:
+def roughened(rng: Rng, grid: Grid, load: Load, most: float) -> Load:
     """With what no circuit model foresees: a little distortion of its own, and the errors of another sensor."""
-    sizes = spread(rng, 0.001, 0.012) * np.minimum(3 / np.maximum(ORDERS, 1), 1) * np.where(ORDERS % 2, 1, 0.3)
+    sizes = spread(rng, most / 12, most) * np.minimum(3 / np.maximum(ORDERS, 1), 1) * np.where(ORDERS % 2, 1, 0.3)
     phasors = sizes * (ORDERS > 1) * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS)))
     distortion = cycle_of(phasors).astype(np.float32)
     error_amps = rng.normal(0, spread(rng, 0.0005, 0.012), CYCLE_POINTS).astype(np.float32)
@@ -69,9 +79,24 @@ def roughened(rng: Rng, grid: Grid, load: Load) -> Load:
     return load.altered(change)
 
 
-def _relative(rng: Rng, grid: Grid, take: Take) -> Load:
+def _dialled(rng: Rng, grid: Grid, load: Load) -> Load:
+    """Its switch passes another setting on the way."""
+    share, passing_s = spread(rng, 0.3, 1.4), spread(rng, 0.05, 0.8)
+    both = staged(load.type, grid, [(load.altered(lambda table: table * share), passing_s), (load.without_start(), 1)])
+    cycles = round(passing_s * grid.hz)
+    return replace(both, settle_cycles=cycles, steady_from=cycles)
+
+
+def _from_elsewhere(rng: Rng, grid: Grid, maker: Maker) -> Load:
+    """Solved on another grid and moved to this one as a recording is, so that being moved does not mark a real load."""
+    other = random_grid(rng, grid.volts, grid.hz)
+    difference = (grid.shape - other.shape).astype(np.float32) / float(grid.volts)
+    return maker(rng, other).altered(lambda table: table + other.power_w(table)[:, None] * difference)
+
+
+def _relative(rng: Rng, grid: Grid, take: Take, resized: float) -> Load:
     """The recorded appliance as it is, or a bigger or smaller one of its make."""
-    factor = rng.normal(1, 0.04) if rng.random() < 0.5 else spread(rng, 0.6, 1.6)
+    factor = spread(rng, 0.6, 1.6) if rng.random() < resized else rng.normal(1, 0.04)
     if take.type == "electronics" and take.power_w < PLAIN_UP_TO_W:
         factor = min(factor, PLAIN_UP_TO_W / take.power_w)
     return take.load(grid).altered(lambda table: table * factor)
@@ -79,7 +104,7 @@ def _relative(rng: Rng, grid: Grid, take: Take) -> Load:
 
 def _recorded_grid(rng: Rng, takes: Sequence[Take], volts: float | None, hz: float | None) -> Grid:
     grid = random_grid(rng, volts, hz)
-    return grid.shaped_like(takes[rng.integers(len(takes))].volts[-1]) if takes else grid
+    return grid.shaped_like(takes[rng.integers(len(takes))].volts[-6:].mean(axis=0)) if takes else grid
 
 
 def _by_appliance(takes: Sequence[Take]) -> list[list[Take]]:
@@ -106,6 +131,7 @@ def lesson(
     makers: Mapping[str, Maker] = LESSON_MAKERS,
     starts: int = 8,
     replayed: float = 0.5,
+    resized: float = 0.5,
     cut_in: float = 0.4,
     background: bool = True,
     sensor: Sensor | None = None,
@@ -114,9 +140,10 @@ def lesson(
 ) -> Home:
     """Loads drawn by the weights of `types`, one at a time, on a random grid, background and sensor.
 
-    A type that has both takes and a maker is `replayed` that often. A share `cut_in` of loads lose their start, so
-    that a model learns from the steady waveform too. `unknown` gives oddities. Real and simulated loads pass through
-    the same errors, so that neither can be told by them. A run's appliance is its take's name, or begins `simulated`.
+    A type that has both takes and a maker is `replayed` that often, and a take is `resized` that often. A share
+    `cut_in` of loads lose their start, so that a model learns from the steady waveform too. `unknown` gives oddities.
+    Real and simulated loads pass through the same errors, so that neither can be told by them. A run's appliance is
+    its take's name, or begins with `simulated`.
     """
     rng = np.random.default_rng(seed)
     grid = _recorded_grid(rng, takes if rng.random() < 0.5 else (), None, mains_hz)
@@ -127,20 +154,33 @@ def lesson(
         if recorded and (kind not in makers or rng.random() < replayed):
             appliance = recorded[rng.integers(len(recorded))]
             take = appliance[rng.integers(len(appliance))]
-            name, load = take.name, _relative(rng, grid, take)
+            name, load = take.name, _relative(rng, grid, take, resized)
         elif kind == UNKNOWN:
-            like = pick(rng, {None: len(MAKERS), **dict.fromkeys(MAKERS, 1)})
+            like = pick(rng, {None: 7, **dict.fromkeys(MAKERS, 1)})
             name, load = f"{SIMULATED} {like or 'oddity'}", oddity(rng, grid, design=like)
         else:
-            name, load = f"{SIMULATED} {kind}", makers.get(kind, MAKERS[kind])(rng, grid)
-        load = roughened(rng, grid, load)
-        load = load.without_start() if rng.random() < cut_in else load
+            name, maker = f"{SIMULATED} {kind}", makers.get(kind, MAKERS[kind])
+            load = _from_elsewhere(rng, grid, maker) if rng.random() < 0.4 else maker(rng, grid)
+        load = roughened(rng, grid, load, _ROUGHNESS.get(kind, 0.01) if name.startswith(SIMULATED) else 0.01)
+        if rng.random() < cut_in:
+            load = load.without_start()
+        elif kind in _WITH_DIALS and rng.random() < 0.08:
+            load = _dialled(rng, grid, load)
         return name, load if load.steady_from else replace(load, closes_at=closing_point(rng) * int(rng.integers(2)))
 
     uses = packed_schedule(grid, [draw(pick(rng, types)) for _ in range(starts)])
     others = [draw(pick(rng, _BACKGROUNDS))[1] for _ in range(background * pick(rng, {0: 3, 1: 2, 2: 2, 3: 2, 5: 1}))]
     sensor = sensor or random_sensor(rng, rate)
     return Home(uses, (uses[-1].off_s or 0) + _GAP_S, grid, sensor, always_on=others, seed=int(rng.integers(2**32)))
+
+
+def _scored_appliances(takes: Sequence[Take]) -> list[list[Take]]:
+    if not (appliances := _by_appliance([take for take in takes if take.power_w >= SCORED_FROM_W])):
+        raise InputError(
+            f"No recording shows one appliance alone at {SCORED_FROM_W:g} W or more, so there is nothing to replay. "
+            "Check the corpus's scales with `wattwho info`."
+        )
+    return appliances
 
 
 def _scored_home(rng: Rng, uses: Sequence[Use], duration_s: float, grid: Grid, rate: float) -> Home:
@@ -164,7 +204,7 @@ def scene(
     """A busy home of up to twelve recorded appliances, and a simulated charger of each design in `chargers`."""
     rng = np.random.default_rng(seed)
     grid = _recorded_grid(rng, takes, volts, mains_hz)
-    appliances = _by_appliance([take for take in takes if take.power_w >= SCORED_FROM_W])
+    appliances = _scored_appliances(takes)
     chosen = [appliances[index] for index in rng.permutation(len(appliances))[:12]]
     loads = [(each[0].name, each[rng.integers(len(each))].load(grid)) for each in chosen for _ in range(2)]
     if not with_starts:
@@ -174,10 +214,12 @@ def scene(
     return _scored_home(rng, busy_schedule(rng, grid, loads, FIRST_S, duration_s), duration_s, grid, rate)
 
 
-def scene_tour(seed: int, takes: Sequence[Take], *, rate: float = 6400.0, mains_hz: float = 50.0) -> Home:
+def scene_tour(
+    seed: int, takes: Sequence[Take], *, rate: float = 6400.0, mains_hz: float = 50.0, volts: float = 225.0
+) -> Home:
     """One take of each recorded appliance, alone, for teaching."""
     rng = np.random.default_rng(seed)
-    grid = _recorded_grid(rng, takes, 225.0, mains_hz)
-    appliances = _by_appliance([take for take in takes if take.power_w >= SCORED_FROM_W])
+    grid = _recorded_grid(rng, takes, volts, mains_hz)
+    appliances = _scored_appliances(takes)
     uses = tour_schedule([(each[0].name, each[rng.integers(len(each))].load(grid)) for each in appliances])
     return _scored_home(rng, uses, (uses[-1].off_s or 0) + FIRST_S, grid, rate)

@@ -76,11 +76,11 @@ def random_sensor(rng: Rng, rate: float | None = None) -> Sensor:
     return Sensor(
         rate=rate or pick(rng, {1000.0: 0.3, 1600.0: 3, 2000.0: 0.5, 3200.0: 2, 4000.0: 1, 6400.0: 3, 10000.0: 0.5}),
         gain=rng.normal(1, 0.015),
-        lead_deg=rng.normal(0.3, pick(rng, {1.6: 5, 4.0: 1})),
-        droop_deg=pick(rng, {0.0: 3, rng.uniform(0, 5.5): 1}),
+        lead_deg=rng.normal(0.3, pick(rng, {1.5: 10, 3.5: 1})),
+        droop_deg=pick(rng, {0.0: 3, rng.uniform(1, 6): 1}),
         bandwidth=rng.uniform(0.75, 1),
         noise_volts=spread(rng, 0.03, 0.5),
-        noise_amps=spread(rng, 0.002, 0.08),
+        noise_amps=spread(rng, *pick(rng, {(0.002, 0.03): 1, (0.03, 0.12): 1})),
         offset_amps=rng.normal(0, 0.03),
         clip_amps=pick(rng, {100.0: 4, 45.0: 1}),
     )

@@ -39,9 +39,9 @@ def microwave(rng: Rng, grid: Grid, power_w: float | None = None, design: str | 
 
 
 def _magnetron(rng: Rng, grid: Grid, power_w: float) -> Load:
-    anode = np.repeat([100.0, rng.uniform(1.7, 2.1)], [_COLD_CYCLES, _HOT_CYCLES])
+    anode = np.repeat([100.0, rng.uniform(1.6, 2.3)], [_COLD_CYCLES, _HOT_CYCLES])
     amps, closes_at = circuits.blank(len(anode)), closing_point(rng)
-    parts = rng.uniform(0.03, 0.07), rng.uniform(0.25, 0.42), rng.uniform(1.0, 1.4), rng.uniform(1.4, 1.9)
+    parts = rng.uniform(0.03, 0.08), rng.uniform(0.2, 0.5), rng.uniform(0.85, 1.45), rng.uniform(1.38, 2.1)
     circuits.magnetron(amps, grid.fine_shape, closes_at, anode, *parts)
     # The filament and the iron's losses.
     amps += rng.uniform(0.08, 0.16) * grid.shape + iron_core(rng, rng.uniform(0.05, 0.3))

@@ -15,8 +15,9 @@ LAMPS = {"bulb": 10, "transformer": 1, "dimmed": 0.5}
 
 def heater(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, HEATERS)
-    usual_w = pick(rng, {(600, 2400): 10, (220, 600): 4, (2400, 3500): 1, (3500, 9000): 0.3, (25, 220): 0.4})
-    power_w = power_w or spread(rng, *((120, 1100) if design == "half_wave" else usual_w))
+    usual_w = pick(rng, {(600, 2400): 10, (220, 600): 4, (2400, 3500): 1, (3500, 9000): 0.3, (25, 220): 0.5})
+    usual_w = {"half_wave": (120, 1100), "ceramic": (30, 2000)}.get(design, usual_w)
+    power_w = power_w or spread(rng, *usual_w)
     cycle = grid.shape
     if design == "fan":
         cycle = cycle + iron_core(rng, rng.uniform(5, 45) / max(power_w, 500))
@@ -24,6 +25,8 @@ def heater(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
         cycle = one_way(rng, cycle) + rng.uniform(0, 0.04) * cycle
     elif design == "part_half_wave":
         cycle = cycle + spread(rng, 0.04, 2) * one_way(rng, cycle)
+    elif design == "ceramic":  # its resistance falls with the voltage across it
+        cycle = cycle * abs(cycle) ** (rng.uniform(0, 0.6) if power_w < 250 else rng.uniform(0, 0.12))
     elif design == "phase_cut":
         cycle = cycle * gate(CYCLE_POINTS, rng.uniform(20, 110))
     time_s = seconds(grid, 4)
@@ -42,7 +45,7 @@ def lamp(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None 
     power_w = power_w or spread(rng, *usual_w)
     volts, cold, closes_at = grid.fine_shape, rng.uniform(0.07, 0.2), closing_point(rng)
     # A filament for more current is thicker, and so slower.
-    heat_capacity = 75 * (power_w / grid.volts / 0.4) ** 0.5 * spread(rng, 0.5, 2) * grid.hz / 50
+    heat_capacity = 75 * (power_w / grid.volts / 0.4) ** 0.5 * spread(rng, 0.3, 1.8) * grid.hz / 50
     if design == "dimmed":
         volts = volts * gate(len(volts), rng.uniform(30, 110))
     elif design == "transformer":

@@ -22,11 +22,12 @@ def _running(rng: Rng, grid: Grid, lag_deg: float, run_capacitor: bool) -> Float
     if run_capacitor:
         # The second winding resonates with its capacitor, which also turns the iron's harmonics round.
         detuning = orders / spread(rng, 2, 7)
-        admittance += spread(rng, 0.7, 4) / (1 + 1j * rng.uniform(0.7, 2.5) * (detuning - 1 / detuning))
+        strength = spread(rng, 0.7, 4) * (1 + max(-lag_deg, 0) / 12)  # a slow speed is a capacitor in series
+        admittance += strength / (1 + 1j * rng.uniform(0.7, 2.5) * (detuning - 1 / detuning))
     phasors = grid.harmonics * admittance
     phasors[1] = np.exp(-1j * np.radians(lag_deg))
-    third = spread(rng, 0.012, 0.19)
-    phasors[3] += phasor(rng, third, *((105, 40) if run_capacitor else pick(rng, {(-50, 40): 3, (60, 60): 1})))
+    third = spread(rng, *pick(rng, {(0.025, 0.19): 3, (0.005, 0.025): 1}))
+    phasors[3] += phasor(rng, third, *((105, 35) if run_capacitor else pick(rng, {(-50, 40): 3, (60, 60): 1})))
     phasors[5] += phasor(rng, third * rng.uniform(0.05, 0.6 if run_capacitor else 0.3))
     phasors[7] += phasor(rng, third * rng.uniform(0, 0.15))
     return cycle_of(phasors)
@@ -92,23 +93,26 @@ def compressor(rng: Rng, grid: Grid, power_w: float | None = None, design: str |
 
 def brushed_motor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, BRUSHED)
-    watts = (22, 400) if design == "half_wave" else pick(rng, {(550, 2000): 5, (150, 550): 3, (45, 150): 1})
+    watts = (20, 400) if design == "half_wave" else pick(rng, {(550, 2000): 5, (150, 550): 3, (30, 150): 1.2})
     volts, closes_at = grid.fine_shape, closing_point(rng)
     if design == "phase_cut":
         volts = volts * gate(len(volts), rng.uniform(35, 125))
     elif design == "half_wave":
         volts = one_way(rng, volts)
-    resistance, saturation, run_up_s = rng.uniform(0.04, 0.22), spread(rng, 0.55, 2.2), spread(rng, 0.07, 0.5)
+    resistance, saturation, run_up_s = rng.uniform(0.04, 0.22), spread(rng, 0.55, 2.5), spread(rng, 0.07, 0.5)
     # The speed at which the peak current is 1.7 per unit.
     top_speed = (0.83 - resistance) * np.sqrt(1 + (saturation * 1.7) ** 2)
     time_s = seconds(grid, 4.5 * run_up_s).ravel()
-    speed = top_speed * (1 - rng.uniform(0.6, 0.9) * np.exp(-time_s / run_up_s))
+    speed = top_speed * (1 - rng.uniform(0.6, 0.97) * np.exp(-time_s / run_up_s))
     amps = circuits.blank(len(speed))
-    circuits.series_motor(amps, volts, closes_at, speed, resistance, rng.uniform(0.08, 0.7), saturation)
-    if design == "half_wave":
-        # With little load the iron saturates sooner than the shaft takes power, so the pulse narrows.
-        amps *= (abs(amps) / abs(amps).max(axis=1, keepdims=True).clip(1e-9)) ** rng.uniform(0, 2.5)
+    circuits.series_motor(amps, volts, closes_at, speed, resistance, spread(rng, 0.08, 0.7), saturation)
+    # The brushes' own voltage drop and the armature's reaction narrow the peaks further.
+    narrowing = rng.uniform(0, 4) if design == "half_wave" else pick(rng, {0.3: 8, 1.2: 1}) * rng.random()
+    amps *= (abs(amps) / abs(amps).max(axis=1, keepdims=True).clip(1e-9)) ** narrowing
     if design != "half_wave" and rng.random() < 0.12:
         amps *= np.minimum(0.2 + time_s / time_s[-1], 1)[:, None] ** 2  # a soft starter
     sparking = 1 + rng.normal(0, spread(rng, 0.002, 0.025), (37, 1))
-    return looped("brushed_motor", grid, amps[:-1], amps[-1] * sparking, power_w or spread(rng, *watts), closes_at)
+    power_w = power_w or spread(rng, *watts)
+    if power_w < 120:  # a small motor that runs light takes many times its running power to start
+        amps *= 1 + rng.uniform(0, 4) * np.exp(-2 * time_s / run_up_s)[:, None]
+    return looped("brushed_motor", grid, amps[:-1], amps[-1] * sparking, power_w, closes_at)

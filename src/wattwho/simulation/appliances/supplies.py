@@ -8,22 +8,22 @@ from wattwho.records import Floats
 from wattwho.simulation import circuits
 from wattwho.simulation.appliances.parts import capacitor, closing_point, iron_core, seconds
 from wattwho.simulation.chance import Rng, Wander, phasor, pick, spread
-from wattwho.simulation.grid import ORDERS, Grid, cycle_of
+from wattwho.simulation.grid import ANGLES, ORDERS, Grid, cycle_of
 from wattwho.simulation.loads import LEVELS, Level, Load, Supply, looped
 
 # Per unit: series resistance, series reactance, and the bulk capacitor's susceptance (17 is 1 µF/W at 230 V, 50 Hz).
 RECTIFIERS = {
-    "capacitor": ((0.002, 0.035), (0.0001, 0.008), (5, 55)),
+    "capacitor": ((0.002, 0.06), (0.0001, 0.008), (3.2, 50)),
     "small": ((0.0007, 0.03), (0.00003, 0.003), (5, 120)),
     "half_wave": ((0.001, 0.02), (0.00003, 0.001), (12, 80)),
     "lamp": ((0.002, 0.03), (0.00005, 0.001), (2, 9)),
-    "choke": ((0.004, 0.04), (0.008, 0.1), (7, 50)),
-    "heavy_choke": ((0.01, 0.04), (0.08, 0.3), (8, 30)),
+    "choke": ((0.004, 0.06), (0.008, 0.15), (5, 50)),
+    "heavy_choke": ((0.01, 0.04), (0.15, 0.35), (8, 30)),
     "transformer": ((0.04, 0.16), (0.02, 0.14), (20, 50)),
 }
 ELECTRONICS = {
-    "small": 9, "lamp": 3.5, "half_wave": 0.5, "choke": 0.4, "transformer": 0.8,
-    "clean": 2, "light_load": 2, "dead_band": 1.2, "flat_top": 0.8, "ballast": 0.25,
+    "small": 7, "lamp": 2.5, "half_wave": 0.5, "choke": 0.4, "transformer": 0.8,
+    "clean": 3, "light_load": 2, "dead_band": 1.2, "block": 1.5, "two_stage": 1, "ballast": 0.25,
 }  # fmt: skip
 PLAIN_UP_TO_W = 80.0
 """Above 75 W most electronics must correct their power factor, so a bigger plain rectifier is likely a charger."""
@@ -51,19 +51,27 @@ def rectifier(rng: Rng, grid: Grid, design: str) -> Supply:
 
 def active_pfc(rng: Rng, grid: Grid, design: str) -> Supply:
     """A converter that steers its current after the voltage, more or less well."""
-    volts = grid.shape if rng.random() < 0.7 else cycle_of((ORDERS == 1).astype(complex))
-    dead = {"clean": spread(rng, 0.005, 0.1), "dead_band": rng.uniform(0.15, 0.95)}.get(design, rng.uniform(0, 0.3))
+    volts = grid.shape if rng.random() < 0.55 else cycle_of((ORDERS == 1).astype(complex))
+    dead = {"clean": spread(rng, 0.002, 0.1), "dead_band": rng.uniform(0.15, 0.95)}.get(design, rng.uniform(0, 0.3))
     cycle = np.sign(volts) * np.maximum(abs(volts) - dead, 0)
     if design == "flat_top":
         cycle = np.tanh(np.sign(volts) * np.maximum(abs(volts) - rng.uniform(0.1, 0.8), 0) * spread(rng, 1, 6))
+    elif design == "block":  # a valley fill or a buck stage: some current from one angle to another
+        corners_deg = np.cumsum(
+            [rng.uniform(0, 45), *rng.uniform(2, 20, 1), *rng.uniform(15, 40, 3), rng.uniform(2, 25)]
+        )
+        heights = [0, *(rng.uniform(0.6, 1, 4) * np.linspace(1, rng.uniform(0.5, 1.2), 4)), 0]
+        cycle = np.sign(volts) * np.interp(np.degrees(ANGLES) % 180, corners_deg, heights)
     cycle /= cycle @ grid.shape / len(cycle)
+    plugged = rectifier(rng, grid, "capacitor")
+    if design == "two_stage":  # a small plain supply beside the corrected one
+        cycle += spread(rng, 0.05, 0.7) * plugged.ladder[-2]
     # Ripple in the voltage loop makes a third harmonic; the current loop rings after each zero crossing.
     error = spread(rng, 0.003, 0.03) if design == "clean" else spread(rng, 0.02, 0.12)
     errors = np.array([phasor(rng, error * rng.random() * 3 / max(order, 5)) for order in ORDERS]) * (ORDERS % 2)
     errors[[1, 3]] = 0, phasor(rng, 1.5 * error * rng.random(), -130, 70)
-    filtering = spread(rng, 0.04, 0.25) if design == "clean" else spread(rng, 0.08, 0.6)
+    filtering = spread(rng, 0.08, 0.32) if design == "clean" else spread(rng, 0.08, 0.6)
     idle = capacitor(grid, filtering)
-    plugged = rectifier(rng, grid, "capacitor")
     return Supply(plugged.inrush + idle, LEVELS[:, None] * (cycle + cycle_of(errors)) + idle, plugged.closes_at)
 
 
@@ -91,7 +99,8 @@ def electronics(rng: Rng, grid: Grid, power_w: float | None = None, design: str 
     supply = (rectifier if design in RECTIFIERS else active_pfc)(rng, grid, design)
     usual_w = {
         "small": pick(rng, {(18, PLAIN_UP_TO_W): 4, (7, 18): 1}), "lamp": (8, 45), "half_wave": (6, 25),
-        "clean": (60, 450), "light_load": (18, 220), "dead_band": (25, 220), "flat_top": (18, 140),
+        "clean": pick(rng, {(45, 250): 8, (250, 600): 1}), "light_load": (18, 220), "dead_band": (25, 220),
+        "block": (15, 140), "two_stage": (30, 320),
     }.get(design, (10, PLAIN_UP_TO_W))  # fmt: skip
     at_once = design in ("lamp", "transformer") or rng.random() < 0.35
     level, settle_s = ramp(0 if at_once else spread(rng, 0.1, 2.5), spread(rng, 0.02, 0.1 if at_once else 1.5))

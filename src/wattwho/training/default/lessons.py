@@ -21,7 +21,7 @@ from wattwho.training.samples import Samples
 LABELS = (*TYPES, UNKNOWN)
 SHARES = {
     "heater": 15, "filament_lamp": 9, "motor": 14, "compressor": 8, "brushed_motor": 11, "electronics": 21,
-    "microwave": 5, "induction_cooker": 3, CHARGER: 9, "ev_charger": 2, UNKNOWN: 8,
+    "microwave": 5, "induction_cooker": 3, CHARGER: 9, "ev_charger": 2, UNKNOWN: 6,
 }  # fmt: skip
 """How often each type is drawn, which is the model's prior."""
 FOLDS = 3

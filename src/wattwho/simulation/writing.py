@@ -1,0 +1,51 @@
+"""A simulated home on disk: a two-channel audio file, and its truth beside it."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import soundfile
+
+from wattwho.errors import InputError
+from wattwho.simulation.mixer import Home
+
+VOLTS_SCALE = 500.0
+AMPS_SCALE = 100.0
+_LARGEST_WAV_BYTES = 2**32 - 100
+_FRAME_BYTES = 6
+
+
+def truth_path(recording: Path) -> Path:
+    return recording.with_suffix(".truth.json")
+
+
+def check_target(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in (".flac", ".wav"):
+        raise InputError(f"{path.name} does not end in .flac or .wav, which are the formats written. Rename it.")
+    for each in (path, truth_path(path)):
+        if each.exists() and not overwrite:
+            raise InputError(f"{each} exists already. Choose another name, or give --force to replace it.")
+
+
+def write_home(home: Home, path: Path, progress: Callable[[float, float | None], None] | None = None) -> None:
+    """24 bits, voltage first, with full scale at VOLTS_SCALE and AMPS_SCALE. An interrupted run leaves no file."""
+    if path.suffix.lower() == ".wav" and home.duration_s * home.rate * _FRAME_BYTES > _LARGEST_WAV_BYTES:
+        raise InputError(f"{path.name} would pass the 4 GB that a WAV file can hold. Write a .flac instead.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent) as folder:
+            draft, done_s = Path(folder, path.name), 0.0
+            with soundfile.SoundFile(draft, "w", round(home.rate), 2, "PCM_24") as file:
+                for chunk in home.chunks():
+                    file.write(np.column_stack([chunk.volts / VOLTS_SCALE, chunk.amps / AMPS_SCALE]))
+                    done_s += chunk.duration_s
+                    if progress:
+                        progress(done_s, home.duration_s)
+            truth_path(path).write_text(json.dumps(home.truth(), indent=1) + "\n", encoding="utf-8")
+            draft.replace(path)
+    except (OSError, soundfile.LibsndfileError) as error:
+        raise InputError(
+            f"{path} cannot be written ({error}). Choose a place with room that you may write to."
+        ) from error
