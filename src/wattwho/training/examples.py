@@ -9,9 +9,12 @@ import numpy as np
 
 from wattwho.detection import find_events
 from wattwho.features import FeatureSet
-from wattwho.records import Waveform
+from wattwho.records import UNKNOWN, Waveform
 from wattwho.training.samples import Samples
 from wattwho.view import EventView
+
+Labelled = Iterable[tuple[EventView, int]]
+"""Views, each with the index of its label."""
 
 MATCH_WITHIN_S = 1.0
 WHOLE_SHARE = 0.7
@@ -65,7 +68,13 @@ def label_views(views: Sequence[EventView], runs: Sequence[Mapping[str, Any]]) -
     return examples
 
 
-def to_samples(labelled: Iterable[tuple[EventView, int]], features: FeatureSet) -> Samples:
-    """Views with the indexes of their labels, as a network's inputs."""
-    rows, targets = zip(*((features(view), target) for view, target in labelled), strict=True)
-    return Samples(tuple(np.stack(column) for column in zip(*rows, strict=True)), np.array(targets, np.int64))
+def with_targets(examples: Iterable[Example], labels: Sequence[str]) -> Labelled:
+    """A type that is not among the labels is `unknown`."""
+    return ((each.view, labels.index(each.type if each.type in labels else UNKNOWN)) for each in examples)
+
+
+def to_samples(labelled: Labelled, features: FeatureSet) -> Samples:
+    """Half precision is finer than any sensor, and halves the memory."""
+    rows = [([each.astype(np.float16) for each in features(view)], target) for view, target in labelled]
+    columns = zip(*(inputs for inputs, _ in rows), strict=True)
+    return Samples(tuple(np.stack(column) for column in columns), np.array([target for _, target in rows], np.int64))

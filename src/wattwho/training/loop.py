@@ -23,6 +23,7 @@ Loss = Callable[[nn.Module, Sequence[Tensor], Tensor], Tensor]
 """(network, a batch's inputs, its targets) -> the mean loss."""
 
 WARM_UP_SHARE = 0.08
+PREDICTED_AT_ONCE = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +36,6 @@ class Schedule:
     weight_decay: float = 0.05
     seed: int = 0
     device: str = "auto"
-    bfloat16: bool = False
-    """Train in mixed precision where the processor has it. It pays for wide layers only."""
 
 
 @dataclass
@@ -92,8 +91,7 @@ def fit(
                 for group in optimizer.param_groups:
                     group["lr"] = schedule.learning_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
                 part = training[rows]
-                with _precision(schedule, device):
-                    value = loss(network, _tensors(part.inputs, device), torch.as_tensor(part.targets, device=device))
+                value = loss(network, _tensors(part.inputs, device), torch.as_tensor(part.targets, device=device))
                 optimizer.zero_grad()
                 torch.autograd.backward(value)
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
@@ -101,6 +99,8 @@ def fit(
                 total += value.detach()
                 advance()
             history.training_loss.append(float(total) / batches)
+            if not math.isfinite(history.training_loss[-1]):
+                raise InputError(f"{title} diverged in epoch {epoch + 1}. Train with a lower --learning-rate.")
             if validation:
                 history.validation_loss.append(_validation_loss(network, validation, schedule))
                 if history.validation_loss[-1] <= min(history.validation_loss):
@@ -112,24 +112,21 @@ def fit(
     return history
 
 
-def predict(
-    network: nn.Module, inputs: Sequence[NDArray[Any]], schedule: Schedule | None = None
-) -> NDArray[np.float32]:
-    """The logits, in eval mode: with a schedule's device and precision, or else in full precision on the CPU."""
-    schedule = schedule or Schedule(device="cpu")
-    device, size = pick_device(schedule.device), schedule.batch_size
-    network.to(device).eval()
-    with torch.no_grad(), _precision(schedule, device):
+def predict(network: nn.Module, inputs: Sequence[NDArray[Any]], device: str = "cpu") -> NDArray[np.float32]:
+    """The logits, in eval mode."""
+    where = pick_device(device)
+    network.to(where).eval()
+    with torch.no_grad():
         parts = [
-            network(*_tensors([each[first : first + size] for each in inputs], device))
-            for first in range(0, len(inputs[0]), size)
+            network(*_tensors([each[first : first + PREDICTED_AT_ONCE] for each in inputs], where))
+            for first in range(0, len(inputs[0]), PREDICTED_AT_ONCE)
         ]
-    return torch.cat(parts).float().cpu().numpy()
+    return torch.cat(parts).cpu().numpy()
 
 
 def _validation_loss(network: nn.Module, validation: Samples, schedule: Schedule) -> float:
     """The Brier score. Cross-entropy would favour early, timid epochs for the sake of a few confident mistakes."""
-    errors = torch.from_numpy(predict(network, validation.inputs, schedule)).softmax(1).numpy()
+    errors = torch.from_numpy(predict(network, validation.inputs, schedule.device)).softmax(1).numpy()
     errors[np.arange(len(validation)), validation.targets] -= 1
     return float(np.square(errors).sum(1).mean())
 
@@ -147,11 +144,6 @@ def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
         {"params": [each for name, each in learnt if name in spared], "weight_decay": 0.0},
     ]
     return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
-
-
-def _precision(schedule: Schedule, device: torch.device) -> torch.autocast:
-    native = torch.cuda.is_bf16_supported if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported
-    return torch.autocast(device.type, torch.bfloat16, enabled=schedule.bfloat16 and native())
 
 
 def _fingerprint(network: nn.Module, training: Samples, validation: Samples | None, schedule: Schedule) -> str:

@@ -1,20 +1,27 @@
 """The three ways to train a model. Each pairs a feature set with a network and its loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import nn
 
+from wattwho.errors import InputError
 from wattwho.features import FeatureSet
-from wattwho.features.bitmap import BitmapFeatures
+from wattwho.features.bitmap import SUPPLEMENTS, BitmapFeatures
 from wattwho.features.physics import PhysicsFeatures
-from wattwho.features.spectrogram import SpectrogramFeatures
+from wattwho.features.spectrogram import PAPER_BLOCKS, SpectrogramFeatures
+from wattwho.recognition.model import Model
+from wattwho.training.calibration import fit_temperature, fit_unknown_threshold
 from wattwho.training.default.network import build
+from wattwho.training.examples import Labelled, to_samples
+from wattwho.training.export import export
 from wattwho.training.loop import Loss, Schedule, cross_entropy, fit, predict
-from wattwho.training.networks.concatenate import ConcatenateNetwork
+from wattwho.training.networks.concatenate import ConcatenateNetwork, Embedding
 from wattwho.training.networks.deit import Distillation, bitmap_classifier, distillation_loss
 from wattwho.training.samples import Samples
 from wattwho.view import EventView
@@ -48,8 +55,8 @@ class Physics:
 
     features: FeatureSet = field(default_factory=PhysicsFeatures)
 
-    def fit_features(self, views: Sequence[EventView]) -> FeatureSet:
-        return self.features
+    def prepare(self, training: Labelled) -> tuple[FeatureSet, Samples]:
+        return self.features, to_samples(training, self.features)
 
     def train(self, job: Job) -> nn.Module:
         torch.manual_seed(job.schedule.seed)
@@ -71,8 +78,11 @@ class Deit:
     teacher_share: float = 0.25
     """The teacher's epochs, as a share of the student's. A CNN needs fewer, and each costs more."""
 
-    def fit_features(self, views: Sequence[EventView]) -> FeatureSet:
-        return self.features.fitted(views)
+    def prepare(self, training: Labelled) -> tuple[FeatureSet, Samples]:
+        """Equation 6 needs every view before the first bitmap, so they wait, with their mean cycles only."""
+        held = [(_without_cycles(view), target) for view, target in training]
+        features = self.features.fitted(view for view, _ in held)
+        return features, to_samples(held, features)
 
     def train(self, job: Job, teacher: nn.Module | None = None) -> nn.Module:
         title = f"{self.backbone}, {self.distillation} distillation" if self.distillation != "none" else self.backbone
@@ -82,13 +92,15 @@ class Deit:
             return job.fit(student, title)
         loss = distillation_loss(student, self.distillation)
         # Bitmaps are not augmented, so the teacher need look at each only once.
-        z_teacher = predict(teacher or self.train_teacher(job), job.training.inputs, job.schedule)
+        z_teacher = predict(teacher or self.train_teacher(job), job.training.inputs, job.schedule.device)
         taught = Samples((*job.training.inputs, z_teacher), job.training.targets)
         return replace(job, training=taught).fit(student, title, loss)
 
     def train_teacher(self, job: Job) -> nn.Module:
         schedule = replace(job.schedule, epochs=max(round(job.schedule.epochs * self.teacher_share), 1))
-        return replace(self, backbone=self.teacher, distillation="none").train(replace(job, schedule=schedule))
+        return replace(self, backbone=self.teacher, pretrained=False, distillation="none").train(
+            replace(job, schedule=schedule)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,8 +115,8 @@ class Concat:
     shared: bool = False
     similarity: bool = True
 
-    def fit_features(self, views: Sequence[EventView]) -> FeatureSet:
-        return self.features
+    def prepare(self, training: Labelled) -> tuple[FeatureSet, Samples]:
+        return self.features, to_samples(training, self.features)
 
     def train(self, job: Job) -> nn.Module:
         torch.manual_seed(job.schedule.seed)
@@ -113,3 +125,77 @@ class Concat:
 
 
 Method = Physics | Deit | Concat
+
+BLOCKS = {"centred": SpectrogramFeatures(centred=True), "small": SpectrogramFeatures(), "paper": PAPER_BLOCKS}
+
+
+def choose_method(network: str = "physics", **settings: Any) -> Method:
+    """From the command line's settings. A network that cannot be built fails here, before any data is read."""
+    own = {
+        "physics": (),
+        "deit": ("backbone", "pretrained", "distillation", "teacher", "bitmap", "patch"),
+        "concat": ("backbone", "pretrained", "blocks"),
+    }
+    if foreign := [f"--{name}" for name in settings if name not in own[network]]:
+        raise InputError(
+            f"The {network} network has no use for {', '.join(foreign)}. Choose one that has with --network."
+        )
+    if network == "concat":
+        concat = Concat(features=BLOCKS[settings.pop("blocks", "centred")], **settings)
+        Embedding(concat.backbone, (2, concat.features.bins, concat.features.frames), concat.pretrained)
+        return concat
+    if network == "deit":
+        m = settings.pop("bitmap", BitmapFeatures.m)
+        deit = Deit(features=BitmapFeatures(m=m, n1=m), **settings)
+        shape = (1, m, m + SUPPLEMENTS)
+        student = bitmap_classifier(deit.backbone, shape, 2, patch=deit.patch, pretrained=deit.pretrained)
+        if deit.distillation != "none":
+            distillation_loss(student, deit.distillation)
+            bitmap_classifier(deit.teacher, shape, 2, patch=deit.patch)
+        return deit
+    return Physics()
+
+
+def _without_cycles(view: EventView) -> EventView:
+    none = np.empty((0, len(view.amps)), np.float32)
+    mixed = view.mixed_amps.mean(0, keepdims=True)
+    return replace(view, background_amps=none, mixed_amps=mixed, onset_amps=none, context_amps=none)
+
+
+def train_model(
+    method: Method,
+    training: Labelled,
+    validation: Labelled,
+    labels: Sequence[str],
+    schedule: Schedule,
+    folder: Path,
+    **card: Any,
+) -> Model:
+    """Views into a model folder. The validation part chooses the epoch, the temperature and the threshold.
+
+    Checkpoints lie in the folder until the model is written, so the same call carries on after a break.
+    """
+    features, samples = method.prepare(training)
+    held = to_samples(validation, features)
+    checkpoints = folder / "checkpoints"
+    job = Job(training=samples, validation=held, classes=len(labels), schedule=schedule, checkpoints=checkpoints)
+    network = method.train(job)
+    logits = predict(network, held.inputs)
+    temperature = fit_temperature(logits, held.targets)
+    settings = {name: value for name, value in asdict(method).items() if name != "features"}
+    facts = {"method": method.name, **settings, **asdict(schedule), "examples": len(samples)}
+    model = export(
+        network,
+        features,
+        held.inputs,
+        folder,
+        labels=labels,
+        temperature=temperature,
+        unknown_below=fit_unknown_threshold(logits, held.targets, temperature) if len(labels) > 2 else 0.0,
+        **card | {"training": facts | card.get("training", {})},
+    )
+    for checkpoint in checkpoints.glob("*.safetensors"):
+        checkpoint.unlink()
+    with suppress(OSError):  # something of the user's is in it
+        checkpoints.rmdir()
+    return model

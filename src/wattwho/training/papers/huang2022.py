@@ -1,0 +1,206 @@
+"""The experiments of Huang et al. 2022, at 1.6 kHz, on simulated chargers among real and simulated loads."""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import precision_recall_fscore_support
+from torch import nn
+
+from wattwho.datasets import Dataset, split
+from wattwho.features.bitmap import BitmapFeatures
+from wattwho.records import CHARGER, TYPES, UNKNOWN
+from wattwho.simulation.replay import Take, read_takes
+from wattwho.simulation.scenes import lesson
+from wattwho.training.default.lessons import SHARES, telling_examples
+from wattwho.training.examples import Example, to_samples, with_targets
+from wattwho.training.export import count_parameters
+from wattwho.training.loop import Schedule, predict
+from wattwho.training.methods import Deit, Job
+from wattwho.training.papers.boosting import fit_boosting, harmonic_features
+from wattwho.training.papers.notebook import Figures, Notebook, Table, percent
+from wattwho.training.progress import progress_bar
+from wattwho.training.recorded import background_w
+from wattwho.training.samples import Samples
+
+CASES = ("alone", "under load")
+UNDER_LOAD_W = 50.0
+START_SHARES = SHARES | {CHARGER: 38, "ev_charger": 0, UNKNOWN: 0}
+"""Three starts in ten are chargers, as in the paper."""
+CLASSES = (UNKNOWN, CHARGER, "electronics", "heater", "motor", "brushed_motor", "compressor")
+"""A model of k classes has the first k. `unknown` is all the rest."""
+BITMAPS = {
+    "V-I": BitmapFeatures(current="total", hybrid=False),
+    "V-ΔI": BitmapFeatures(hybrid=False),
+    "Hybrid": BitmapFeatures(),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Size:
+    starts: int = 3340
+    test_starts: int = 1500
+    deit: str = "small_deit"
+    epochs: int = 10
+    seeds: int = 3
+    teacher: str = "resnet18"
+    rivals: tuple[str, ...] = ("resnet50", "vit_tiny_patch16_224")
+    big_epochs: int = 4
+    """For the teacher and the rivals, like `big_seeds`."""
+    big_seeds: int = 1
+    learning_rate: float = 2e-3
+
+
+SIZES = {
+    "quick": Size(starts=64, test_starts=24, epochs=1, seeds=1, teacher="small_resnet", rivals=(), big_epochs=1),
+    "default": Size(),
+    "full": Size(
+        deit="deit_small_distilled_patch16_224",
+        rivals=("resnet50", "vit_base_patch16_224"),
+        epochs=100,
+        big_epochs=100,
+        big_seeds=3,
+        learning_rate=4e-4,
+    ),
+}
+
+
+def reproduce(dataset: Dataset | None, size_name: str, folder: Path, device: str = "auto") -> Iterator[Table]:
+    size = SIZES[size_name]
+    study = Study(dataset, size, device)
+    notebook = Notebook(folder / "huang2022.json", f"{dataset!r}, {size}")
+
+    def deit(name: str = "Hybrid", classes: int = 2, **settings: Any) -> list[Figures]:
+        method = Deit(features=BITMAPS[name], backbone=size.deit, **{"distillation": "none"} | settings)
+        key = f"DeiT, {method.distillation}, {name}, {classes} classes"
+        return notebook.trials(key, size.seeds, partial(study.run, method, classes))
+
+    networks = {
+        "DeiT, soft distillation": deit(distillation="soft"),
+        "DeiT, hard distillation": deit(distillation="hard"),
+        "DeiT, no distillation": deit(),
+    }
+    for name in (size.teacher, *size.rivals):
+        networks[name] = notebook.trials(name, size.big_seeds, partial(study.run_big, name))
+    networks["Gradient boosting"] = notebook.trials("boosting", size.seeds, study.run_boosting)
+
+    figures = ("accuracy", "precision", "recall", "F1")
+    for case in CASES:
+        rows = [[name, *(percent(trials, f"{case} {each}") for each in figures)] for name, trials in networks.items()]
+        yield Table(f"Networks, {case} (%)", ["Network", "Accuracy", "Precision", "Recall", "F1"], rows)
+    rows = [
+        [name, f"{trials[0]['parameters']:,.0f}", f"{max(trial['speed'] for trial in trials):,.0f}"]
+        for name, trials in networks.items()
+        if "parameters" in trials[0]
+    ]
+    yield Table("Size and speed", ["Network", "Parameters", "Bitmaps a CPU second"], rows)
+
+    columns = [f"{figure}, {case}" for case in CASES for figure in ("Accuracy", "F1")]
+    keys = [f"{case} {figure}" for case in CASES for figure in ("accuracy", "F1")]
+    rows = [[name, *(percent(deit(name), key) for key in keys)] for name in BITMAPS]
+    yield Table("Bitmaps (%)", ["Bitmap", *columns], rows)
+
+    keys = ["under load all classes", "under load accuracy", "under load F1"]
+    rows = [[str(k), *(percent(deit(classes=k), key) for key in keys)] for k in range(2, len(CLASSES) + 1)]
+    yield Table("Classes, under load (%)", ["Classes", "Accuracy", "Accuracy, charger or not", "Charger F1"], rows)
+
+
+class Study:
+    """One set of starts, made when the first trial needs it. Seeds change the weights and the order of batches."""
+
+    def __init__(self, dataset: Dataset | None, size: Size, device: str) -> None:
+        self._dataset, self._size, self._device = dataset, size, device
+        self._bitmaps = cache(self._make_bitmaps)
+        self._big = cache(self._train_big)
+
+    def run(self, method: Deit, classes: int, seed: int) -> Figures:
+        job = self._job(method.features, classes, self._size.epochs, seed)
+        teacher = None if method.distillation == "none" else self._big(self._size.teacher, seed % self._size.big_seeds)
+        return self._score(method.train(job, teacher), method.features, classes)
+
+    def run_big(self, backbone: str, seed: int) -> Figures:
+        return self._score(self._big(backbone, seed), BITMAPS["Hybrid"], 2)
+
+    def run_boosting(self, seed: int) -> Figures:
+        features = {part: harmonic_features([each.view for each in starts]) for part, starts in self._starts.items()}
+        trees = fit_boosting(features["training"], self._targets("training", 2), seed)
+        return self._figures({case: trees.predict(features[case]) for case in CASES}, 2)
+
+    @cached_property
+    def _starts(self) -> dict[str, list[Example]]:
+        """Real appliances are split between the parts. Every simulated load, charger or not, is drawn anew."""
+        training, validation, test = _takes_by_appliance(self._dataset)
+        size = self._size
+        return {
+            "training": draw_starts(training, size.starts, 0),
+            "validation": draw_starts(validation, size.starts // 6, 1),
+            "alone": draw_starts(test, size.test_starts, 2, "alone"),
+            "under load": draw_starts(test, size.test_starts, 3, "under load"),
+        }
+
+    def _targets(self, part: str, classes: int) -> NDArray[np.int64]:
+        return np.array([target for _, target in with_targets(self._starts[part], CLASSES[:classes])])
+
+    def _make_bitmaps(self, features: BitmapFeatures) -> dict[str, tuple[NDArray[Any], ...]]:
+        fitted = features.fitted(each.view for each in self._starts["training"])
+        return {part: to_samples(with_targets(starts, CLASSES), fitted).inputs for part, starts in self._starts.items()}
+
+    def _job(self, features: BitmapFeatures, classes: int, epochs: int, seed: int) -> Job:
+        training, validation = (
+            Samples(self._bitmaps(features)[part], self._targets(part, classes)) for part in ("training", "validation")
+        )
+        schedule = Schedule(epochs=epochs, learning_rate=self._size.learning_rate, seed=seed, device=self._device)
+        return Job(training=training, validation=validation, classes=classes, schedule=schedule)
+
+    def _train_big(self, backbone: str, seed: int) -> nn.Module:
+        job = self._job(BITMAPS["Hybrid"], 2, self._size.big_epochs, seed)
+        gentler = replace(job.schedule, learning_rate=self._size.learning_rate / (4 if "vit" in backbone else 1))
+        return Deit(backbone=backbone, distillation="none").train(replace(job, schedule=gentler))
+
+    def _score(self, network: nn.Module, features: BitmapFeatures, classes: int) -> Figures:
+        bitmaps = self._bitmaps(features)
+        began = time.process_time()
+        answers = {case: predict(network, bitmaps[case]).argmax(1) for case in CASES}
+        speed = sum(map(len, answers.values())) / (time.process_time() - began)
+        return self._figures(answers, classes) | {"parameters": count_parameters(network), "speed": speed}
+
+    def _figures(self, answers: dict[str, NDArray[np.int64]], classes: int) -> Figures:
+        figures = {}
+        for case, said in answers.items():
+            true = self._targets(case, classes)
+            is_charger, called_charger = (each == CLASSES.index(CHARGER) for each in (true, said))
+            found = precision_recall_fscore_support(is_charger, called_charger, average="binary", zero_division=0.0)
+            named = dict(zip(("precision", "recall", "F1"), found, strict=False))
+            named |= {"accuracy": np.mean(is_charger == called_charger), "all classes": np.mean(true == said)}
+            figures |= {f"{case} {name}": float(value) for name, value in named.items()}
+        return figures
+
+
+def _takes_by_appliance(dataset: Dataset | None) -> list[list[Take]]:
+    if not dataset:
+        return [[], [], []]
+    dataset = dataset.where(lambda recording: recording.type in TYPES)
+    takes = read_takes(dataset)
+    parts = [{(each.site, each.appliance) for each in part} for part in split(dataset, validation=0.15, test=0.3)]
+    return [[take for take in takes if (take.site, take.appliance) in part] for part in parts]
+
+
+def draw_starts(takes: Sequence[Take], count: int, stream: int, case: str | None = None) -> list[Example]:
+    """The last stage of each start that the detector finds, in one of CASES or in both."""
+    starts: list[Example] = []
+    with progress_bar("Mixing scenes", count) as advance:
+        for number in itertools.count():
+            home = lesson([stream, number], START_SHARES, takes, background=case != "alone", rate=1600, mains_hz=50)
+            for start in {each.run: each for each in telling_examples(home) if each.view.direction == "on"}.values():
+                if case != "under load" or background_w(start.view) >= UNDER_LOAD_W:
+                    starts.append(start)
+                    advance()
+            if len(starts) >= count:
+                break
+    return starts[:count]

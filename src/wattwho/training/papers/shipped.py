@@ -1,0 +1,124 @@
+"""The recipes of the shipped `deit` and `concat` models."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from wattwho.analysis import analyze
+from wattwho.datasets import open_dataset
+from wattwho.evaluation import score
+from wattwho.features.spectrogram import SpectrogramFeatures
+from wattwho.recognition.model import Model
+from wattwho.records import CHARGER, TYPES, UNKNOWN
+from wattwho.simulation.replay import Take, read_takes
+from wattwho.simulation.scenes import lesson, scene
+from wattwho.training.default.lessons import FOLDS, LABELS, SHARES, in_groups, telling_examples
+from wattwho.training.default.sources import credits_for
+from wattwho.training.examples import Example, with_targets
+from wattwho.training.loop import Schedule
+from wattwho.training.methods import Concat, Deit, Method, train_model
+from wattwho.training.progress import progress_bar
+
+VALIDATION_SHARE = 0.06
+FIRST_SCENE = 1000
+SCORES = ("starts", "event_f1", "type_f1", "ebike_starts", "ebike_balanced", "ebike_recall", "false_alarms")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    description: str
+    method: Method
+    labels: tuple[str, ...]
+    shares: Mapping[str, float]
+    lessons: int
+    schedule: Schedule
+    scored_at: tuple[tuple[float, float], ...]
+    """Pairs of a sample rate and a mains frequency, which the scenes take in turn."""
+    scenes: int = 30
+
+
+RECIPES = {
+    "deit": Recipe(
+        description="Huang et al. 2022: is this an e-bike charger? It has met only simulated chargers, and none with "
+        "active power-factor correction, which no single cycle tells from a television.",
+        method=Deit(teacher_share=0.15),
+        labels=(UNKNOWN, CHARGER),
+        # Small power supplies are the only close call, so they get as many examples as chargers.
+        shares=SHARES | {CHARGER: 28, "electronics": 32, "ev_charger": 1, UNKNOWN: 5},
+        lessons=2000,
+        schedule=Schedule(epochs=7, batch_size=128),
+        scored_at=((1600.0, 50.0), (1600.0, 50.0), (1600.0, 60.0)),
+    ),
+    "concat": Recipe(
+        description="Wu and Wang 2019: the concatenate network, small, on blocks that are centred on the background. "
+        "It has met only simulated chargers.",
+        method=Concat(features=SpectrogramFeatures(centred=True)),
+        labels=LABELS,
+        shares=SHARES | {UNKNOWN: 4},
+        lessons=4000,
+        schedule=Schedule(epochs=7, batch_size=128, learning_rate=3e-3),
+        scored_at=((6400.0, 50.0), (7680.0, 60.0), (1600.0, 50.0)),
+    ),
+}
+
+
+def train_shipped(
+    name: str, out: Path, corpus: Path | None, *, seed: int = 0, device: str = "auto", quick: bool = False
+) -> Model:
+    """Train on the whole corpus. The card's scores are those of a twin that never met the scenes' recordings."""
+    recipe = RECIPES[name]
+    recipe = replace(recipe, schedule=replace(recipe.schedule, seed=seed, device=device))
+    if quick:
+        recipe = replace(recipe, lessons=20, schedule=replace(recipe.schedule, epochs=1), scenes=1)
+    takes = [take for take in read_takes(open_dataset(corpus).classes()) if take.type in TYPES] if corpus else []
+    command = f"wattwho train {'CORPUS ' * bool(corpus)}--recipe {name} --seed {seed} {'--quick ' * quick}--out DIR"
+    sources, scores = credits_for(take.site for take in takes), {}
+    kept, left_out = hold_out_takes(takes)
+    if left_out:
+        scores = score_scenes(train_recipe(recipe, kept, out / "held-out", name=name), left_out, recipe)
+    return train_recipe(recipe, takes, out, name=name, command=command, sources=sources, scores=scores)
+
+
+def hold_out_takes(takes: Sequence[Take]) -> tuple[list[Take], list[Take]]:
+    """Two thirds of each site's batches, or of each appliance's takes, and the last third."""
+    parts: tuple[list[Take], list[Take]] = [], []
+    for (_, fold), group in in_groups(takes).items():
+        parts[fold == FOLDS - 1].extend(group)
+    return parts
+
+
+def train_recipe(recipe: Recipe, takes: Sequence[Take], folder: Path, **card: Any) -> Model:
+    def examples(lessons: int, stream: int) -> Iterator[Example]:
+        with progress_bar("Mixing scenes", lessons) as advance:
+            for number in range(lessons):
+                yield from telling_examples(lesson([recipe.schedule.seed, stream, number], recipe.shares, takes))
+                advance()
+
+    training = with_targets(examples(recipe.lessons, 0), recipe.labels)
+    validation = with_targets(examples(round(recipe.lessons * VALIDATION_SHARE), 1), recipe.labels)
+    return train_model(
+        recipe.method,
+        training,
+        validation,
+        recipe.labels,
+        recipe.schedule,
+        folder,
+        description=recipe.description,
+        **card,
+    )
+
+
+def score_scenes(model: Model, takes: Sequence[Take], recipe: Recipe) -> dict[str, Any]:
+    """From detection to answer, on busy homes of ten minutes."""
+    pairs = []
+    with progress_bar("Scoring", recipe.scenes) as advance:
+        for number in range(recipe.scenes):
+            rate, mains_hz = recipe.scored_at[number % len(recipe.scored_at)]
+            home = scene(FIRST_SCENE + number, takes, rate=rate, mains_hz=mains_hz)
+            result = analyze(home.waveform(), model=model)
+            pairs.append((home.truth(), result.to_dict()))
+            advance()
+    figures: Mapping[str, Any] = score(pairs)
+    about = f"{recipe.scenes} scenes mixed from measured recordings that a twin of this model never met"
+    return {"about": about} | {key: round(figures[key], 4) for key in SCORES if figures[key] is not None}
