@@ -227,7 +227,7 @@ class LiveMeter:
         known = self.session.settings if isinstance(self.session, SensorSession) else {}
         if (known.get("rate"), known.get("phases")) != (first.rate, first.phases):
             settings = {"rate": first.rate, "phases": first.phases, "wiring": self._wiring()}
-            start = arrived - first.duration_s - self.source.head_start_s
+            start = arrived - max(first.duration_s, self.source.head_start_s)
             stream = SensorSession.begin(self.store, self.source, settings, start)
             self.session = SensorSession(self.store, stream, self._make_monitor, self.source.live)
             self._outages.clear()

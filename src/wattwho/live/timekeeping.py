@@ -24,8 +24,8 @@ class Timekeeper:
             return 0.0, 0.0
         least_s, before_s = self._least_s, self._least_before_s
         self._window_start, self._least_s, self._least_before_s = monotonic_s, math.inf, least_s
-        if least_s < before_s - TOLERATED_S:
-            return 0.0, 0.0  # a backlog is being sent, or this is faster than life
+        if abs(least_s - before_s) > TOLERATED_S:
+            return 0.0, 0.0  # not steady: a backlog is being sent, or this is faster than life
         if least_s > LOST_S:
             self._least_before_s = math.inf
             return 0.0, least_s

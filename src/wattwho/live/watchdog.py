@@ -56,7 +56,7 @@ class Watchdog:
             self._broadcast(Notice(meter.name, "storage", detail))
 
     def _on_new_state(self, meter: LiveMeter) -> None:
-        status, error = meter.status, meter.end and meter.end.error
+        status, error = meter.status, meter.end.error if meter.end else None
         if status.state == "no_mains":
             log.warning("%s: %s", meter.name, status.detail)
         elif status.state == "failed":

@@ -62,7 +62,7 @@ class Broker:
 
     def show(self, meter: str, reading: Reading) -> None:
         """Publish what has changed. Entities go before their states."""
-        messages = {}
+        messages: dict[str, str] = {}
         entities = [(each.id, each.name) for each in reading.counters.appliances], reading.counters.retired_ids
         if self._settings.discovery and self._discovered.get(meter) != entities:
             self._discovered[meter] = entities
@@ -102,7 +102,9 @@ class Broker:
         settings = self._settings
         client = Client(CallbackAPIVersion.VERSION2, client_id)
         if settings.username is not None:
-            client.username_pw_set(settings.username, settings.password and settings.password.get_secret_value())
+            client.username_pw_set(
+                settings.username, settings.password.get_secret_value() if settings.password else None
+            )
         if settings.tls or settings.ca_file:
             try:
                 client.tls_set_context(ssl.create_default_context(cafile=settings.ca_file))

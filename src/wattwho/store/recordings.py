@@ -92,15 +92,15 @@ def _labelled_as(mine: Any, stored: Any) -> Any:
     return replace(mine, **{name: getattr(stored, name) for name in labels if hasattr(mine, name)})
 
 
-def _relabelled(result: Any, labelled: dict[tuple[type, int], Any], appliances: list[Appliance]) -> Any:
+def _relabelled(result: ResultT, labelled: dict[tuple[type, int], Any], appliances: list[Appliance]) -> ResultT:
     run_ids = {run.id: labelled[Run, run.id].id for run in result.runs}
-    return replace(
+    return replace(  # type: ignore[type-var]
         result,
         **{
             name: [labelled[type(record), record.id] for record in getattr(result, name)]
             for name in ("runs", "events", "alarms", "quality")
         },
-        appliances=[each for each in appliances if each.starts or each.taught],
+        appliances=appliances,
         usage=[
             replace(usage, runs_wh={run_ids.get(run_id, run_id): wh for run_id, wh in usage.runs_wh.items()})
             for usage in result.usage

@@ -29,7 +29,7 @@ def _table(kind: type[Timed], name: str) -> Table:
     return Table(name, tuple(column for column in columns if column.endswith("_s")), columns)
 
 
-TABLES: dict[type[Timed], Table] = {
+TABLES: dict[type, Table] = {
     Run: _table(Run, "runs"),
     Event: _table(Event, "events"),
     Alarm: _table(Alarm, "alarms"),
@@ -84,7 +84,7 @@ def select(kind: type[Timed]) -> str:
 
 
 def from_row(kind: type[T], row: sqlite3.Row | dict[str, Any]) -> T:
-    named = ("appliance",) if kind in (Event, Run) else ()
+    named: tuple[str, ...] = ("appliance",) if kind in (Event, Run) else ()
     return kind(**{column: row[column] for column in (*TABLES[kind].columns, *named)})
 
 

@@ -86,7 +86,9 @@ def power(db: sqlite3.Connection, meter: int, epoch: float, start: float, end: f
     return PowerSeries(
         step_s,
         origin + edges[:-1] * level_s,
-        *(energy_wh * per_hour for energy_wh in (sums.energy_wh, sums.always_on_wh, sums.unassigned_wh)),
+        total_w=sums.energy_wh * per_hour,
+        always_on_w=sums.always_on_wh * per_hour,
+        unassigned_w=sums.unassigned_wh * per_hour,
         appliances=[(appliance, energy_wh * per_hour) for appliance, energy_wh in sums.appliances],
     )
 

@@ -100,7 +100,7 @@ class Writer:
             self._ledger.coarsen()
         if len(self._records) > MAX_HELD_RECORDS:
             latest = list({(type(record), record.id): record for record in self._records}.values())
-            spare = [record for record in latest if isinstance(record, Event | QualityIssue)]
+            spare: list[Timed] = [record for record in latest if isinstance(record, Event | QualityIssue)]
             spare += [record for record in latest if isinstance(record, Run) and record.off_s is not None]
             dropped = set(map(id, spare[: max(len(latest) - MAX_HELD_RECORDS * 3 // 4, 0)]))
             self._records = [record for record in latest if id(record) not in dropped]

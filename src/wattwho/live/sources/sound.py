@@ -17,9 +17,11 @@ from wattwho.records import Chunk
 try:
     with needs_extra("serve", "Reading a sound card"):
         import sounddevice
-except OSError as error:
+except InputError:
+    raise
+except Exception as error:  # PortAudio's own kind of error cannot be named until the import has worked
     raise InputError(
-        "Reading a sound card needs the PortAudio library, which is not installed. On Debian: apt install libportaudio2"
+        f"PortAudio, which reads sound cards, did not start: {error}. On Debian it is the package libportaudio2."
     ) from error
 
 BLOCK_S = 0.1

@@ -1,0 +1,100 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from rigs import demo, history_of
+
+from wattwho import InputError, analyze
+from wattwho.store import Site, schema
+
+
+def run_sql(folder, script):
+    folder.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(folder / "site.sqlite")) as db:
+        db.executescript(script)
+
+
+def version_of(folder):
+    with closing(sqlite3.connect(folder / "site.sqlite")) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+@pytest.fixture
+def first_format(tmp_path):
+    """A site as the first release wrote it, from the demo's first 110 s. Never make it again."""
+    run_sql(tmp_path, Path(__file__).with_name("format-1.sql").read_text())
+    return tmp_path
+
+
+def assert_whole(folder):
+    stored = history_of(folder)
+    assert [round(each["time_s"]) for each in stored["events"]] == [5, 17, 36, 58, 96]
+    assert (stored["duration_s"], len(stored["runs"]), len(stored["alarms"])) == (110, 4, 1)
+    assert stored["events"][2]["appliance"] == "kettle"
+
+
+def test_a_site_of_the_first_format_opens_whole_and_still_knows_its_names(first_format):
+    assert_whole(first_format)
+    assert analyze(demo(220, 240), site=first_format).events[0].appliance == "kettle"
+
+
+def test_a_later_release_migrates_it(first_format, monkeypatch):
+    monkeypatch.setattr(schema, "STEPS", [*schema.STEPS, "ALTER TABLE meters ADD COLUMN note TEXT;\n"])
+    assert_whole(first_format)
+    assert version_of(first_format) == len(schema.STEPS)
+
+
+def test_a_migration_that_fails_leaves_the_site_as_it_was(first_format, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "STEPS", [*schema.STEPS, "DELETE FROM events;\nALTER TABLE nothing ADD COLUMN x;\n"])
+        with pytest.raises(sqlite3.OperationalError):
+            Site.open(first_format)
+    assert version_of(first_format) == 1
+    assert_whole(first_format)
+
+
+def test_a_newer_site_is_refused(first_format):
+    run_sql(first_format, "PRAGMA user_version = 99")
+    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
+        Site.open(first_format)
+
+
+def test_what_is_not_a_site_is_refused_and_left_alone(tmp_path):
+    with pytest.raises(InputError, match="is not a site"):
+        Site.open(tmp_path / "typo")
+    assert not (tmp_path / "typo").exists()
+    run_sql(tmp_path / "other", "CREATE TABLE recipes (name)")
+    with pytest.raises(InputError, match="another program's"):
+        Site.open(tmp_path / "other", create=True)
+    (tmp_path / "site.sqlite").write_text("not a database " * 100)
+    with pytest.raises(InputError, match="damaged"):
+        Site.open(tmp_path)
+    with pytest.raises(InputError, match="cannot be used as a site"):
+        Site.open(tmp_path / "site.sqlite", create=True)
+
+
+def test_a_site_is_private_and_in_wal_mode(site, meter):
+    assert {path.stat().st_mode & 0o077 for path in [site.folder, *site.folder.glob("site.sqlite*")]} == {0}
+    with site.database.reading() as db:
+        assert db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+
+
+def test_many_can_begin_one_site_at_once(tmp_path):
+    def begin(_):
+        with Site.open(tmp_path / "new", create=True) as site:
+            return site.id, site.meter().id
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(begin, range(8)))) == 1
+
+
+def test_a_meter_must_be_named_where_there_are_several(site):
+    (site.folder / "site.toml").write_text('[meters.flat-1]\nsource = "sound"\n')
+    assert site.meter().name == "flat-1"
+    site.meter("flat-2", create=True)
+    with pytest.raises(InputError, match=r"flat-1, flat-2.*--meter"):
+        site.meter()
+    with pytest.raises(InputError, match="small letters"):
+        site.meter("../flat", create=True)

@@ -1,0 +1,120 @@
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from rigs import RATE, SCALES, comparable, demo, demo_raw, history_of
+
+from wattwho import analyze
+from wattwho.options import InputOptions
+from wattwho.store import identify
+
+MONDAY = datetime(2024, 3, 4, 9, 0, 7, tzinfo=UTC)
+
+
+@pytest.fixture
+def recording(tmp_path):
+    (tmp_path / "demo.raw").write_bytes(demo_raw(0, 120))
+    return tmp_path / "demo.raw"
+
+
+@pytest.mark.parametrize("start", [None, MONDAY])
+def test_the_history_of_one_recording_is_its_analysis(site, start):
+    alone = analyze(demo(start=start)).to_dict()
+    assert analyze(demo(start=start), site=site.folder).to_dict() == alone
+    stored = history_of(site.folder)
+    assert comparable(stored) == comparable(alone)
+    assert stored.keys() == alone.keys()
+    assert stored["events"] == alone["events"]
+
+
+def test_a_recording_counts_once_under_any_name(site, recording):
+    first = analyze(recording, site=site.folder, rate=RATE, **SCALES)
+    before = history_of(site.folder), site.meter().appliances()
+    again = analyze(shutil.copy(recording, recording.with_stem("copy")), site=site.folder, rate=RATE, **SCALES)
+    assert (history_of(site.folder), site.meter().appliances()) == before
+    assert again.events == first.events
+
+
+def test_a_mended_scale_replaces_the_wrong_reading_and_its_appliances(site, recording):
+    analyze(recording, site=site.folder, rate=RATE, volts_scale=500, amps_scale=30)
+    right = analyze(recording, site=site.folder, rate=RATE, **SCALES)
+    stored = history_of(site.folder)
+    assert stored["energy_wh"] == pytest.approx(right.energy_wh)
+    assert len(stored["events"]) == len(right.events)
+    assert {each.id for each in site.meter().appliances()} == {run.appliance_id for run in right.runs}
+
+
+def test_recordings_with_no_date_follow_one_another_and_share_appliances(site):
+    first, second = analyze(demo(0, 110), site=site.folder), analyze(demo(220, 280), site=site.folder)
+    stored = history_of(site.folder)
+    assert stored["duration_s"] == 170
+    assert "start_utc" not in stored
+    assert stored["energy_wh"] == pytest.approx(first.energy_wh + second.energy_wh)
+    assert [each["id"] for each in stored["events"]] == [each.id for each in [*first.events, *second.events]]
+    assert len({each["id"] for each in stored["events"]}) == len(stored["events"])
+    kettles = [each for each in stored["events"] if each["delta_w"] > 1300]
+    assert [round(each["time_s"]) for each in kettles] == [36, 110 + 12]
+    assert kettles[0]["appliance"] == kettles[1]["appliance"]
+
+
+def test_dated_recordings_lie_at_their_times_in_whatever_order_they_came(site):
+    analyze(demo(0, 30, MONDAY + timedelta(hours=1)), site=site.folder)
+    analyze(demo(0, 30, MONDAY), site=site.folder)
+    stored = history_of(site.folder)
+    assert stored["start_utc"] == "2024-03-04T09:00:07.000+00:00"
+    assert [each["time_s"] for each in stored["events"]] == pytest.approx([5, 16, 3605, 3616], abs=2)
+
+
+def test_a_recording_with_no_date_goes_just_before_the_dated_ones(site):
+    analyze(demo(0, 30), site=site.folder)
+    analyze(demo(0, 20, MONDAY), site=site.folder)
+    stored = history_of(site.folder)
+    assert stored["duration_s"] <= 50 + 900
+    assert stored["events"][-1]["time_utc"].startswith("2024-03-04T09:00:2")
+
+
+def test_a_file_that_has_grown_replaces_its_beginning(site):
+    analyze(demo(0, 60, MONDAY), site=site.folder)
+    analyze(demo(0, 120, MONDAY), site=site.folder)
+    assert history_of(site.folder)["energy_wh"] == pytest.approx(analyze(demo(0, 120)).energy_wh)
+
+
+def test_time_that_the_site_holds_is_not_counted_again(site, caplog):
+    analyze(demo(0, 60, MONDAY), site=site.folder)
+    before = history_of(site.folder)
+    assert analyze(demo(30, 90, MONDAY + timedelta(seconds=30)), site=site.folder).events
+    assert history_of(site.folder) == before
+    assert "--meter" in caplog.text
+
+
+def test_two_writers_that_each_find_new_appliances_keep_them_apart(meter):
+    waveforms = demo(30, 50), demo(110, 130)
+    results = [analyze(each) for each in waveforms]
+    filed = [
+        meter.add_recording(identify(waveform, InputOptions(), "default"), result, [])
+        for waveform, result in zip(waveforms, results, strict=True)
+    ]
+    stored = {each.id: each for each in meter.appliances()}
+    assert len({each.name for each in stored.values()}) == sum(len(result.appliances) for result in results)
+    for run in [*filed[0].runs, *filed[1].runs]:
+        assert (stored[run.appliance_id].name, stored[run.appliance_id].type) == (run.appliance, run.type)
+
+
+def test_edits_made_during_an_analysis_stand(site, meter):
+    analyze(demo(0, 110), site=site.folder)
+    known = meter.appliances()
+    result = analyze(demo(0, 50), appliances=known)
+    fridge, _, kettle = (event.appliance_id for event in result.events)
+    meter.rename(kettle, "kettle")
+    meter.merge(fridge, kettle)
+    filed = meter.add_recording(identify(demo(0, 50), InputOptions(), "default"), result, known)
+    assert [event.appliance for event in filed.events[::2]] == ["kettle", "kettle"]
+    assert meter.find_appliance("kettle").starts == 4
+
+
+def test_each_meter_has_its_own_appliances(site):
+    for name in ("flat-1", "flat-2"):
+        analyze(demo(0, 50), site=site.folder, meter=name)
+    site.meter("flat-1").rename(1, "fridge")
+    assert history_of(site.folder, "flat-1")["events"][0]["appliance"] == "fridge"
+    assert history_of(site.folder, "flat-2")["events"][0]["appliance"] != "fridge"
