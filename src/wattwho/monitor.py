@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from wattwho.alarms.behaviour import Look
 from wattwho.alarms.watch import OVERDUE_AFTER_S, ChargeWatch, Suspects
 from wattwho.detection.lines import Found, Lines
 from wattwho.detection.polarity import Facing
@@ -15,13 +16,13 @@ from wattwho.detection.readings import Lull, Mark
 from wattwho.errors import InputError
 from wattwho.mains.front_end import Condition
 from wattwho.mains.quality import QualityLog
-from wattwho.mains.signature import peakiness
 from wattwho.options import Clamp
 from wattwho.recognition.model import Model, load_model
 from wattwho.recognition.roster import Roster
 from wattwho.records import PHASES, Appliance, Chunk, Gap, Record, Run, Waveform
 from wattwho.tracking.books import Accounts, Books
 from wattwho.tracking.ledger import Ledger
+from wattwho.tracking.loads import family_w, neighbours_w
 from wattwho.tracking.tracker import Tracker
 from wattwho.view import EventView
 
@@ -168,13 +169,11 @@ class Monitor:
         suspects = self._state.suspects.by_run
         if not suspects:
             return
-        loads = self._books.on_phase(phase)
-        pulsed = {
-            load.id: load.power_w for load in loads if load.type == "electronics" and peakiness(load.signature) > 0.1
-        }
-        total_w = sum(pulsed.values())
-        powers = {load.id: (load.power_w, total_w - pulsed.get(load.id, 0)) for load in loads if load.id in suspects}
-        self._watch.observe(mark.time_s, self._books.now_s, volts, powers)
+        loads, stepped_volts = self._books.on_phase(phase), self._books.ledgers[phase].stepped_volts
+        for load in loads:
+            if load.id in suspects:
+                look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, neighbours_w(load, loads))
+                self._watch.observe(load.id, look, self._books.now_s)
 
     def _follow_run(self, run: Run, view: EventView | None) -> None:
         self._watch.follow_run(run, view, self._books.now_s)

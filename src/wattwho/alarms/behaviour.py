@@ -1,6 +1,8 @@
 """How a charger behaves over minutes and hours, told from a load's power alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,20 +13,34 @@ _STEADY_SHARE = 0.012
 """A charger's power moves by less than this in half a minute, beyond its slow trend."""
 _STEADY_FLOOR_W = 1.2
 _NEIGHBOUR_SHARE = 0.08
-"""How much of other electronics' power may be mistaken for this load's own wander."""
 
-SHORTEST_RISE_S = 45 * 60.0
+SHORTEST_RISE_S = 75 * 60.0
 _RISE_AN_HOUR = (0.012, 0.25)
 _TAPER_BELOW = 0.94
 _FLOAT_BELOW = 0.35
 _FLOAT_LEVEL_S = 30 * 60.0
 
 
-def restlessness(time_s: Floats, power_w: Floats, volts: Floats, neighbours_w: Floats) -> float:
+class Look(NamedTuple):
+    """A load at one moment."""
+
+    time_s: float
+    power_w: float
+    volts: float
+    stepped_volts: float
+    """The factor by which other loads' events have moved the voltage. Across those the power is assumed, not seen."""
+    neighbours_w: float
+    """The power of other electronics, whose wander may be taken for this load's."""
+
+
+def restlessness(looks: Sequence[Look]) -> float:
     """The share of half minutes in which the power moved by more than a charger's would.
 
     One false jump, from another load's event, spoils only the half minutes that span it.
     """
+    time_s, power_w, volts, stepped_volts, neighbours_w = np.array(looks).T
+    stepped_volts /= stepped_volts[0]
+    power_w, volts = power_w / stepped_volts**2, volts / stepped_volts
     later = np.searchsorted(time_s, time_s + _LAG_S)
     earlier = np.flatnonzero(later < len(time_s))
     later = later[earlier]
@@ -49,18 +65,17 @@ def slow_rise(time_s: Floats, power_w: Floats, volts: Floats) -> float | None:
     """The rise in power as a share an hour, if it is that of a battery at constant current: slow, even and lasting."""
     if len(time_s) < 16 or time_s[-1] - time_s[0] < SHORTEST_RISE_S or power_w.min() <= 0:
         return None
-    hours, rises = (time_s - time_s[0]) / 3600, []
-    # Under either law, so that a heater on a rising voltage is not taken for one.
-    for logs in (np.log(power_w), np.log(power_w / volts**2)):
-        parts = np.array_split(np.arange(len(hours)), 4)
-        levels, moments = (np.array([np.median(series[part]) for part in parts]) for series in (logs, hours))
-        rises.append(np.diff(levels) / np.diff(moments))
-        if len(rises) == 1:
-            scatter = float(np.median(np.abs(logs - np.interp(hours, moments, levels))))
-            total = float(levels[-1] - levels[0])
-    rise = float(rises[0].mean())
-    is_even = rises[0].min() > 0.3 * rise and total > max(0.012, 6 * scatter)
-    return rise if is_even and _RISE_AN_HOUR[0] < rise < _RISE_AN_HOUR[1] and rises[1].mean() > 0.3 * rise else None
+    hours, logs = (time_s - time_s[0]) / 3600, np.log(power_w)
+    parts = np.array_split(np.arange(len(hours)), 6)
+    moments, levels, log_volts = (
+        np.array([np.median(each[part]) for part in parts]) for each in (hours, logs, np.log(volts))
+    )
+    rises, total = np.diff(levels) / np.diff(moments), levels[-1] - levels[0]
+    rise = float(total / (moments[-1] - moments[0]))
+    scatter = np.median(np.abs(logs - np.interp(hours, moments, levels)))
+    is_even = rises.min() > 0.2 * rise and total > max(0.015, 10 * scatter)
+    is_own = total - 2 * (log_volts[-1] - log_volts[0]) > 0.3 * total  # a heater rises with the voltage
+    return rise if is_even and is_own and _RISE_AN_HOUR[0] < rise < _RISE_AN_HOUR[1] else None
 
 
 @dataclass

@@ -1,13 +1,13 @@
 """One alarm for each charge, from its first pulses to its end."""
 
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from wattwho.alarms.behaviour import SHORTEST_RISE_S, StageFollower, restlessness, slow_rise
+from wattwho.alarms.behaviour import SHORTEST_RISE_S, Look, StageFollower, restlessness, slow_rise
 from wattwho.records import CHARGER, UNKNOWN, Alarm, ChargeCurve, Floats, Run
 from wattwho.stored import StoredFloats
 from wattwho.view import EventView
@@ -22,9 +22,6 @@ _SUSPECT_TYPES = {CHARGER, UNKNOWN, "electronics", "heater", "motor", "filament_
 _MOST_POINTS = 240
 _MINUTE_S, _RESEND_S = 60.0, 300.0
 
-Point = tuple[float, float, float, float]
-"""Time, the load's watts, the line's volts, and the watts of other electronics."""
-
 
 @dataclass(eq=False)
 class Suspect:
@@ -34,9 +31,9 @@ class Suspect:
     volts: StoredFloats
     amps: StoredFloats
     watched_from_s: float
-    points: list[Point] = field(default_factory=list)
+    points: list[Look] = field(default_factory=list)
     """Every look until the verdict, and then a median for each `spacing_s`."""
-    recent: list[Point] = field(default_factory=list)
+    recent: list[Look] = field(default_factory=list)
     spacing_s: float = _MINUTE_S
     follower: StageFollower = field(default_factory=StageFollower)
     alarm: Alarm | None = None
@@ -47,7 +44,7 @@ class Suspect:
         return self.alarm is not None and self.alarm.cleared_s is None
 
     def columns(self) -> Floats:
-        return np.array(self.points).reshape(-1, 4).T
+        return np.array(self.points).reshape(-1, len(Look._fields)).T
 
 
 @dataclass
@@ -103,19 +100,16 @@ class ChargeWatch:
         )
         self._update(suspect, now_s, state="raised", evidence=evidence, cleared_s=None)
 
-    def observe(self, time_s: float, now_s: float, volts: float, powers: Mapping[int, tuple[float, float]]) -> None:
-        """Take a look at the line: for each run, its watts and those of the other electronics."""
-        for run_id, (power_w, neighbours_w) in powers.items():
-            suspect = self.suspects.by_run[run_id]
-            point = (time_s, power_w, volts, neighbours_w)
-            if suspect.alarm and suspect.alarm.state == "raised":
-                if time_s > suspect.run.on_s + _SETTLING_S:
-                    suspect.points.append(point)
-                self._judge(suspect, now_s)
-                continue
-            suspect.recent.append(point)
-            if time_s - suspect.recent[0][0] >= _MINUTE_S:
-                self._take_minute(suspect, now_s)
+    def observe(self, run_id: int, look: Look, now_s: float) -> None:
+        suspect = self.suspects.by_run[run_id]
+        if suspect.alarm and suspect.alarm.state == "raised":
+            if look.time_s > suspect.run.on_s + _SETTLING_S:
+                suspect.points.append(look)
+            self._judge(suspect, now_s)
+            return
+        suspect.recent.append(look)
+        if look.time_s - suspect.recent[0].time_s >= _MINUTE_S:
+            self._take_minute(suspect, now_s)
 
     def _judge(self, suspect: Suspect, now_s: float) -> None:
         """Confirm or withdraw a raised alarm, as soon as its behaviour is plain."""
@@ -123,11 +117,10 @@ class ChargeWatch:
         waited_s = now_s - suspect.watched_from_s
         if waited_s < _EARLY_VERDICT_S or len(suspect.points) < 16:
             return
-        time_s, power_w, volts, neighbours_w = suspect.columns()
-        share = restlessness(time_s, power_w, volts, neighbours_w)
+        share, power_w = restlessness(suspect.points), suspect.columns()[1]
         is_last = waited_s >= _LAST_VERDICT_S
         span = f"{np.percentile(power_w, 5):.0f} and {np.percentile(power_w, 95):.0f} W"
-        if share <= (_STEADY_ENOUGH if is_last else _SURELY_STEADY):
+        if share <= (_STEADY_ENOUGH if is_last else _SURELY_STEADY) and power_w[-1] > 0.6 * power_w[0]:
             words = f" It then held between {span} for {waited_s / 60:.0f} minutes, as a charger does."
             self._update(suspect, now_s, state="confirmed", confirmed_s=now_s, evidence=suspect.alarm.evidence + words)
         elif is_last or share >= _SURELY_RESTLESS:
@@ -137,13 +130,14 @@ class ChargeWatch:
         suspect.points = suspect.points[::12]
 
     def _take_minute(self, suspect: Suspect, now_s: float) -> None:
-        time_s, power_w, volts, neighbours_w = map(statistics.median, zip(*suspect.recent, strict=True))
+        minute = Look(*map(statistics.median, zip(*suspect.recent, strict=True)))
+        time_s, power_w = minute.time_s, minute.power_w
         suspect.recent = []
         stage = suspect.follower.follow(time_s, power_w)
         suspect.run = replace(suspect.run, power_w=round(power_w, 1))
-        is_new_point = not suspect.points or time_s - suspect.points[-1][0] >= 0.9 * suspect.spacing_s
+        is_new_point = not suspect.points or time_s - suspect.points[-1].time_s >= 0.9 * suspect.spacing_s
         if is_new_point:
-            suspect.points.append((time_s, power_w, volts, neighbours_w))
+            suspect.points.append(minute)
         if len(suspect.points) > _MOST_POINTS:
             suspect.points, suspect.spacing_s = suspect.points[::2], 2 * suspect.spacing_s
 
@@ -158,9 +152,12 @@ class ChargeWatch:
             self._update(suspect, now_s)
 
     def _look_for_slow_rise(self, suspect: Suspect, now_s: float) -> None:
-        if suspect.points[-1][0] - suspect.points[0][0] < SHORTEST_RISE_S:
+        if (
+            suspect.points[-1].time_s - suspect.points[0].time_s < SHORTEST_RISE_S
+            or suspect.run.power_w < _SUSPECT_W[0]
+        ):
             return
-        time_s, power_w, volts, _ = suspect.columns()
+        time_s, power_w, volts, *_ = suspect.columns()
         if (rise := slow_rise(time_s, power_w, volts)) is not None:
             evidence = (
                 f"A {power_w[-1]:.0f} W load has risen evenly by {rise:.1%} an hour for "

@@ -12,6 +12,9 @@ ORDERS = (1, 2, 3, 5, 7, 9, 11)
 LENGTH = 2 * len(ORDERS)
 """The real and imaginary part of each order in turn: element 0 is the fundamental's P, and element 1 is -Q."""
 
+PULSED = 0.4
+"""A rectifier's pulses have a `distortion` above this."""
+
 _BASIS = np.ascontiguousarray(harmonics(np.eye(CYCLE_POINTS))[:, ORDERS]).view(np.float64)
 
 
@@ -35,6 +38,7 @@ def likeness(one: Floats, other: Floats) -> float:
     return float(one.dot(other)) / max(size(one) * size(other), 1e-9)
 
 
-def peakiness(signature: Floats) -> float:
-    """The share of a signature that lies above the third harmonic: near 0 for a heater, over 0.5 for narrow pulses."""
-    return size(signature.reshape(-1, LENGTH)[:, 6:].ravel()) / max(size(signature), 1e-9)
+def distortion(signature: Floats) -> float:
+    """The share of a signature that is not its fundamental: near 0 for a heater, and 0.9 for narrow pulses."""
+    fundamental = sum(signature[::LENGTH] ** 2 + signature[1::LENGTH] ** 2)
+    return float(max(1 - fundamental / (signature.dot(signature) + 1e-9), 0.0)) ** 0.5  # type: ignore[no-any-return]

@@ -1,6 +1,5 @@
 """One phase's books: the loads' signatures and the base always add up to what the sensor sees, and so does energy."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,16 +8,15 @@ from wattwho.detection.readings import Mark, Steady
 from wattwho.mains.signature import LENGTH, components, cycle_of, size
 from wattwho.records import Floats, Usage
 from wattwho.stored import StoredFloats
+from wattwho.tracking.drift import share_drift
 from wattwho.tracking.loads import Load
 
 LARGEST_NEW_ALWAYS_ON_W = 300.0
 """More than this counts as always on only once it has been there for half a day."""
 _HALF_DAY_S = 12 * 3600.0
 _ANCHOR_S = 1800.0
-_SETTLING_S = 6.0
 _TELLING = slice(4, None)
 """The harmonics from the third up, whose changes cannot be the drift of heaters and motors."""
-_DIAGONAL = np.arange(LENGTH) * (LENGTH + 1)
 
 
 def _nothing() -> Floats:
@@ -34,6 +32,10 @@ class Ledger:
     anchor: StoredFloats = field(default_factory=_nothing)
     """Where the base has usually been. A departure from it is an event that was missed."""
     base_since_s: float = 0.0
+    base_least_w: float = 0.0
+    """What the base has held all the time since `base_since_s`."""
+    stepped_volts: float = 1.0
+    """The product of the voltage's jumps at events, as against its drift between them."""
     watts: StoredFloats = field(default_factory=_nothing)
     """Its product with a signature is the power at the latest voltage."""
     lowest_w: list[float] = field(default_factory=lambda: [LARGEST_NEW_ALWAYS_ON_W, 1e9])
@@ -75,26 +77,22 @@ class Ledger:
         return rest
 
     def share_out(self, drift: Floats, loads: list[Load], time_s: float) -> None:
-        """Give each load the part of a slow change that it most likely made; the base takes the rest.
-
-        This is a Kalman update. A load mostly keeps its shape and changes its size, by as much as its type allows,
-        so a charger's taper is the charger's even under a heater.
-        """
+        """Give each load the part of a slow change that it most likely made; the base takes the rest."""
         if loads:
             span = self.span
-            spreads = np.array([load.signature[span] * _mobility(load, time_s) for load in loads])
-            reshapings = 0.02 * (spreads * spreads).sum(axis=1, keepdims=True) / LENGTH + 0.03 * spreads * spreads
-            covariance = spreads.T @ spreads
-            covariance.ravel()[_DIAGONAL] += reshapings.sum(axis=0) + (0.3 + 0.01 * size(self.base)) ** 2
-            covariance[0, 0] += self.exports * (0.05 * self.base[0]) ** 2
-            weights = np.linalg.solve(covariance, drift)
-            shares = spreads * (spreads @ weights)[:, None] + reshapings * weights
+            if not self.exports:  # the base is the steadiest of all, so what it took is offered round again
+                drift, self.base = drift + self.base - self.anchor, self.anchor
+            spreads = np.array([load.signature[span] * load.mobility(time_s) for load in loads])
+            pulsed = np.array([float(load.traits.is_electronic) for load in loads])
+            base_variances = np.full(LENGTH, (0.2 + 0.01 * size(self.base)) ** 2)
+            base_variances[0] += self.exports * (0.05 * self.base[0]) ** 2
+            shares = np.empty_like(spreads)
+            share_drift(drift, spreads, pulsed, base_variances, shares)
+            noise_w = 1.5 + 0.002 * sum(load.power_w for load in loads)
             for load, share in zip(loads, shares, strict=True):
                 load.signature[span] += share
-                if load.traits.is_electronic and time_s - load.settled_s > _SETTLING_S:
-                    moved = abs(float(share[_TELLING].dot(load.signature[span][_TELLING]))) / size(load.signature) ** 2
-                    load.wobble += (2 * moved - load.wobble) / 6
-            drift = drift - shares.sum(axis=0)
+                load.note_move(size(share[_TELLING]) - noise_w, time_s)
+                drift = drift - share
         self.base = self.base + drift
         self.price(loads)
 
@@ -103,8 +101,14 @@ class Ledger:
         for load in loads:
             load.phase_w[self.phase] = max(float(load.signature[span].dot(self.watts)), 0.0)
 
+    def holds(self, signature: Floats) -> bool:
+        """Whether a load of this signature can have been a part of the base all along."""
+        is_within = size(self.base - signature) < size(self.base) - 0.3 * size(signature)
+        return self.exports or (is_within and signature[0] < 1.1 * self.base_least_w)
+
     def move_base(self, change: Floats) -> None:
         self.base, self.anchor = self.base + change, self.anchor + change
+        self.base_least_w += min(float(change[0]), 0.0)
 
     def book(self, mark: Mark, loads: list[Load], starting: Load | None = None) -> list[Usage]:
         """Share out the energy up to `mark`. A `starting` load takes whatever the others did not."""
@@ -129,6 +133,7 @@ class Ledger:
         # The lowest level rises slowly to meet the base, so that one noisy dip does not set it for a day.
         self.lowest_w[1] = min(self.lowest_w[1] + 20 * hours, base_w if base_w > 0 else self.lowest_w[1])
         self.anchor = self.anchor + (self.base - self.anchor) * min(hours * 3600 / _ANCHOR_S, 1.0)
+        self.base_least_w = min(self.base_least_w, float(self.anchor[0]))
         usage = Usage(
             start_s=last.time_s,
             end_s=mark.time_s,
@@ -137,12 +142,3 @@ class Ledger:
             runs_wh=runs_wh,
         )
         return [usage]
-
-
-def _mobility(load: Load, time_s: float) -> float:
-    """The spread of a load's next slow change, as a share of its signature."""
-    now = size(load.signature)
-    load.peak = max(load.peak, now)
-    settling = 1 + 5 * math.exp((load.settled_s - time_s) / _SETTLING_S)
-    drift = max(load.traits.drift, min(load.wobble, 0.1))
-    return settling * drift * max(1.0, 0.5 * load.peak / (now + 1))

@@ -1,14 +1,19 @@
 """A running load, and what its type leads us to expect of it."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from wattwho.mains.signature import PULSED, distortion, size
 from wattwho.records import CHARGER, Run
 from wattwho.stored import StoredFloats
 
 SMALLEST_LOAD_W = 15.0
 STARTING_S = 10.0
 """A start may gain another stage for this long after the last one."""
+_RESTLESS_S = 600.0
+_SETTLING_S = 6.0
+_LARGEST_MONITOR_W = 45.0
 
 
 class Traits(NamedTuple):
@@ -29,7 +34,7 @@ _TRAITS = {
     "microwave": Traits(0.02, 0.015),
     "electronics": Traits(0.03, 0.12, is_electronic=True),
     "induction_cooker": Traits(0.02, 0.04, is_electronic=True),
-    CHARGER: Traits(0.03, 0.04, is_electronic=True),
+    CHARGER: Traits(0.012, 0.04, is_electronic=True),
     "ev_charger": Traits(0.02, 0.03, is_electronic=True),
 }
 _OTHER_TRAITS = Traits(0.02, 0.06)
@@ -64,6 +69,11 @@ class Load:
     energy_wh: float = 0.0
     wobble: float = 0.0
     """The share by which it has lately been seen to move by itself, from one look to the next."""
+    wandered_s: float | None = None
+    """When it last stepped to a level of its own choosing."""
+    parent_id: int = 0
+    """A larger rectifier of which this may be no more than a step up. It is folded in if that proves restless."""
+    first_w: float = 0.0
     is_inherited: bool = False
     """It was running when we first looked, so it may be several loads."""
     pauses: int = 0
@@ -72,9 +82,24 @@ class Load:
     def traits(self) -> Traits:
         return traits_of(self.type)
 
-    @property
-    def is_restless(self) -> bool:
-        return self.wobble > 0.015
+    def mobility(self, time_s: float) -> float:
+        """The spread of its next slow change, as a share of its signature."""
+        now = size(self.signature) + 1
+        self.peak = max(self.peak, now)
+        drift = max(self.traits.drift, min(self.wobble, 0.1))
+        if self.parent_id:
+            return 0.005
+        if self.type == "electronics":  # a small supply's load comes and goes by whole watts
+            drift = max(drift, min(0.1, 5 / now))
+        settling = 1 + 5 * math.exp(min(self.settled_s - time_s, 0) / _SETTLING_S)
+        return settling * drift * max(1.0, 0.5 * self.peak / now)
+
+    def note_move(self, moved_w: float, time_s: float) -> None:
+        if self.traits.is_electronic and time_s - self.settled_s > _SETTLING_S / 2:
+            self.wobble += (2 * max(moved_w, 0) / self.peak - self.wobble) / 6
+
+    def is_restless(self, time_s: float) -> bool:
+        return self.wobble > 0.02 or (self.wandered_s is not None and time_s - self.wandered_s < _RESTLESS_S)
 
     @property
     def power_w(self) -> float:
@@ -93,3 +118,15 @@ class Load:
             phase=self.phase,
             appliance_id=self.appliance_id,
         )
+
+
+def family_w(load: Load, loads: list[Load]) -> float:
+    """A load's power with its possible steps up. A small one may well be a monitor, so only its moves count."""
+    steps = (other for other in loads if other.parent_id == load.id)
+    return load.power_w + sum(step.power_w - step.first_w * (step.first_w < _LARGEST_MONITOR_W) for step in steps)
+
+
+def neighbours_w(load: Load, loads: list[Load]) -> float:
+    """The power of the other rectifiers, whose wander may be taken for this load's."""
+    others = (other for other in loads if other is not load and other.type == "electronics" and not other.parent_id)
+    return sum(other.power_w for other in others if distortion(other.signature) > PULSED / 2)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattwho.mains.signature import LENGTH, likeness, peakiness, size
+from wattwho.mains.signature import LENGTH, PULSED, distortion, likeness, size
 from wattwho.records import CHARGER, UNKNOWN, Floats
+from wattwho.tracking.drift import kinship
 from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load
 
+_AKIN = 0.88
 _LARGEST_PAIRED = 12
 """Pairs are looked for among this many of the most recent loads."""
 _FAN_AND_LAMP_W = (18.0, 120.0)
@@ -91,32 +93,41 @@ def _magnetron_rests(change: Change, load: Load) -> bool:
 
 
 def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load | None:
-    """The load that has moved its own power by this much. A rise that looks like a `kind` of its own is no wander."""
-    rises = change.power_w > 0
-    best, best_margin = None, 0.0
-    for load in loads:
-        share = abs(change.power_w) / max(power_of(load.signature), 1.0)
-        if _magnetron_rests(change, load):
-            return load
-        if not load.traits.is_electronic or (not rises and share > 0.75):
-            continue
-        alike = likeness(change.signature, load.signature) * (1 if rises else -1)
-        # More load widens a rectifier's pulses, so the increment is blunter than they are; a new small load is sharper.
-        widens = 0.1 < peakiness(change.signature) < 0.9 * peakiness(load.signature)
-        is_pulsed = peakiness(load.signature) > 0.1
-        if kind not in ((UNKNOWN, "electronics", CHARGER) if is_pulsed else (UNKNOWN, load.type)):
-            continue
-        if not rises:
-            needed = 0.6 if widens else 0.8 if is_pulsed else 0.97
-        elif load.is_restless:
-            needed = (0.7 if widens else 0.9) if size(change.signature) < 0.7 * load.peak else 1.0
-        elif load.type in ("induction_cooker", "ev_charger"):
-            needed = 0.97 if kind == load.type else 1.0
-        else:
-            needed = 0.99 if share < 0.5 and is_pulsed else 1.0
-        if alike - needed > best_margin:
-            best, best_margin = load, alike - needed
-    return best
+    """The load that has moved its own power by this much. `kind` is what a rise would be called on its own."""
+    if resting := next((load for load in loads if _magnetron_rests(change, load)), None):
+        return resting
+    margins = {load: _wander_margin(change, load, kind) for load in loads if load.traits.is_electronic}
+    return max((load for load in margins if margins[load] > 0), key=margins.__getitem__, default=None)
+
+
+def match_parent(change: Change, loads: list[Load]) -> Load | None:
+    """A rectifier that could have made this rise itself, though it has not been seen to wander yet."""
+    larger = [load for load in loads if load.type == CHARGER and change.power_w < 0.7 * power_of(load.signature)]
+    return next((load for load in larger if not load.parent_id and _kinship(change, load) > _AKIN), None)
+
+
+def _wander_margin(change: Change, load: Load, kind: str) -> float:
+    """By how much a step is more like a move of this load than it needs to be; 0 or less rules the load out."""
+    share = abs(change.power_w) / max(power_of(load.signature), 1.0)
+    is_pulsed, is_restless = distortion(load.signature) > PULSED, load.is_restless(change.time_s)
+    alike = likeness(change.signature, load.signature) * math.copysign(1, change.power_w)
+    if load.parent_id:
+        return 0.0
+    if is_pulsed and (is_restless or change.power_w < 0):
+        is_possible = share < 0.8 if change.power_w < 0 else size(change.signature) < 1.2 * load.peak
+        is_other = kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25
+        return _kinship(change, load) - _AKIN + 0.06 * is_restless if is_possible and not is_other else 0.0
+    if change.power_w < 0:
+        return alike - (0.93 if is_restless else 0.97) if share < 0.8 else 0.0
+    if load.type in ("induction_cooker", "ev_charger"):
+        return alike - 0.97 if kind == load.type else 0.0
+    is_plausible = share < (0.9 if kind in (UNKNOWN, load.type) else 0.25)
+    return alike - 0.95 if is_restless and is_plausible else 0.0
+
+
+def _kinship(change: Change, load: Load) -> float:
+    start = LENGTH * min(load.phase_w)
+    return kinship(change.signature[start : start + LENGTH], load.signature[start : start + LENGTH])
 
 
 def match_loosely(change: Change, loads: list[Load], within: float) -> Load | None:
@@ -130,7 +141,11 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
         share = 0.06 if change.time_s - load.settled_s < STARTING_S else 0.2
         return power_w + change.power_w < max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w)
 
-    return min((load for load in loads if is_gone(load) and remainder(load) < within), key=remainder, default=None)
+    return min(
+        (load for load in loads if not load.parent_id and is_gone(load) and remainder(load) < within),
+        key=remainder,
+        default=None,
+    )
 
 
 def match_host(change: Change, loads: list[Load]) -> Load | None:

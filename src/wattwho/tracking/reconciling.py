@@ -38,6 +38,7 @@ class Reconciler:
     def look(self, lull: Lull) -> None:
         if lull.place == "first":
             self._look_afresh(lull.steady, lull.mark)
+            self._ledger.base_least_w = float(self._ledger.base[0])
         else:
             self.compare(lull.steady, lull.mark)
 

@@ -14,6 +14,7 @@ _UNBROKEN_S = 1.7
 """The detector waits about a second before it calls a level settled, so stages this close had no pause between."""
 _GRADUAL_S = 0.3
 _FAN_AND_LAMP_W = 80.0
+_LONGEST_LEAD_S = 8.0
 _COLD_MAGNETRON_W = 450.0
 
 
@@ -21,7 +22,7 @@ def has_inrush(view: EventView, since_s: float = 0.0) -> bool:
     """Whether the power overshot, after `since_s`. Only something that has just been connected does."""
     since = max(view.start_cycle - round((view.start_s - since_s) * view.mains_hz), 0)
     peak_w = view.trace_w[min(since, view.start_cycle) : view.settled_cycle + 1].max()
-    return bool(peak_w - view.trace_w[view.settled_cycle :].max() > max(30.0, 0.15 * view.power_w))
+    return bool(peak_w - view.trace_w[view.settled_cycle :].max() > max(30.0, 0.3 * view.power_w))
 
 
 def continues(
@@ -48,8 +49,11 @@ def _is_microwave_stage(
     """A microwave starts its fan and lamp, then its transformer, and seconds later its magnetron."""
     if so_far.power_w < _FAN_AND_LAMP_W:
         could_lead = load.type != CHARGER and (load.type != "electronics" or load.confidence < 0.9)
+        could_lead &= view.start_s - load.settled_s < _LONGEST_LEAD_S
         return could_lead and view.power_w > 60 and (guess.type == "microwave" or _is_bare_transformer(view))
     if load.type != "microwave" and not _is_bare_transformer(so_far):
+        return False
+    if guess.type in (CHARGER, "electronics") and guess.confidence > 0.8:
         return False
     is_gradual = view.settled_s - view.start_s > _GRADUAL_S and not has_inrush(view, load.settled_s)
     return is_gradual or guess.type == "microwave" or classify(so_far.then(view)).type == "microwave" != guess.type

@@ -5,7 +5,7 @@ from math import hypot, inf
 
 from wattwho.detection.phases import across
 from wattwho.detection.readings import Lull, Step
-from wattwho.mains.signature import likeness, peakiness, size
+from wattwho.mains.signature import distortion, likeness, size
 from wattwho.records import CHARGER, UNKNOWN, Event
 from wattwho.tracking import matching
 from wattwho.tracking.books import Books
@@ -53,6 +53,7 @@ class Tracker:
             signatures[phase] = signature if view.direction == "on" else -signature
             books.ledgers[phase].signature(step.after.volts, step.after.amps)
             books.ledgers[phase].price(books.on_phase(phase))
+            books.ledgers[phase].stepped_volts *= step.after.volts_rms / step.before.volts_rms
             noise_w = hypot(noise_w, step.noise_w, 0.001 * min(abs(step.before.power_w), abs(step.after.power_w)))
         view = across(views)
         switching = _Switching(steps, view, Change(books.widened(signatures), noise_w, view.start_s))
@@ -78,7 +79,7 @@ class Tracker:
         if abs(clipping) > 0.5 and clipping * (abs(step.after.power_w) - abs(step.before.power_w)) < 0:
             reconciler.is_blind = clipping > 0
             return True
-        is_smooth = peakiness(change.signature) < 0.05 and abs(change.power_w) > 0.97 * size(change.signature)
+        is_smooth = distortion(change.signature) < 0.1 and abs(change.power_w) > 0.97 * size(change.signature)
         if ledger.exports and is_smooth and view.settled_s - view.start_s > 0.7 and not has_inrush(view):
             ledger.move_base(change.signature[ledger.span])
             return True
@@ -97,6 +98,7 @@ class Tracker:
         guess = books.classify(view)
         for load in reversed(loads):
             is_starting = load in self._starts and view.start_s - load.settled_s < STARTING_S
+            is_starting &= view.start_s - load.on_s < 1.5 * STARTING_S and load.wandered_s is None
             if is_starting and continues(load, self._starts[load][0], view, change, guess, books.classify):
                 self._add_stage(load, switching)
                 return True
@@ -108,6 +110,9 @@ class Tracker:
         if view.power_w < SMALLEST_LOAD_W:
             return False
         load = books.open(change.signature, switching.phases, view.start_s, view.settled_s, change.noise_w)
+        parent = None if has_inrush(view) else matching.match_parent(change, loads)
+        if parent and not (guess.type == CHARGER and view.settled_s - view.start_s > 1):
+            load.parent_id, load.first_w = parent.id, load.power_w
         books.name(load, view, guess)
         self._starts[load] = view, books.event(load, "on", view)
         self._book_transient(load, switching)
@@ -123,17 +128,17 @@ class Tracker:
                     self._stop(load, view if len(known.loads) == 1 else self._part_of(load, switching))
             return True
         ledger = self.books.ledgers[switching.phases[0]]
-        in_base = len(switching.phases) == 1 and view.power_w < 1.05 * ledger.base_w + 5 + 1e9 * ledger.exports
-        if gone := matching.match_loosely(change, loads, within=0.3):
+        in_base = len(switching.phases) == 1 and ledger.holds(-change.signature[ledger.span])
+        wandering = matching.match_wander(change, loads)
+        is_surely_wander = wandering and (wandering.type != CHARGER or wandering.is_restless(view.start_s))
+        if gone := matching.match_loosely(change, loads, within=0.3 if is_surely_wander else 0.7):
             self._stop(gone, view, rename=gone.is_inherited)
-        elif wandering := matching.match_wander(change, loads):
+        elif wandering:
             self._lower(wandering, switching)
         elif view.power_w < SMALLEST_LOAD_W:
             return False
-        elif gone := matching.match_loosely(change, loads, within=0.7):
-            self._stop(gone, view, rename=gone.is_inherited)
         elif (host := matching.match_host(change, loads)) and (not in_base or self._is_starting(host, view)):
-            self._leave_host(host, switching)
+            return self._leave_host(host, switching)
         elif in_base:
             self._leave_base(switching)
         else:
@@ -162,7 +167,7 @@ class Tracker:
 
     def _lower(self, load: Load, switching: _Switching) -> None:
         """A fall within a load: the end of a motor's run-up, or a change of level."""
-        if self._is_starting(load, switching.view) and load.type != "microwave":
+        if self._is_starting(load, switching.view) and load.type != "microwave" and not load.traits.is_electronic:
             self._add_stage(load, switching)
         else:
             self._change(load, switching)
@@ -173,17 +178,28 @@ class Tracker:
         if is_large and all(size(level - load.signature) > 0.1 * size(load.signature) for level in load.levels):
             load.levels = [*load.levels, load.signature][-_MOST_LEVELS:]
         books.move(load, change)
-        if load.traits.is_electronic and peakiness(load.signature) > 0.1:
-            load.wobble = max(load.wobble, 0.05)
+        if load.type in ("electronics", CHARGER):
+            load.wandered_s = switching.view.start_s
+            self._fold_in(load, switching.view.start_s)
         self._book_transient(load, switching)
         books.announce(load)
         if switching.view.power_w > max(SMALLEST_LOAD_W, 0.1 * load.power_w):
             books.event(load, "change", switching.view)
 
+    def _fold_in(self, parent: Load, time_s: float) -> None:
+        books = self.books
+        for load in [load for load in books.loads if load.parent_id == parent.id]:
+            books.move(parent, load.signature)
+            books.close(load, time_s)
+            if start := self._starts.pop(load, None):
+                books.event(parent, "change", start[0], start[1].id)
+
     def _stop(self, load: Load, view: EventView, rename: bool = False) -> None:
         if rename:
             self.books.name(load, view)
         self.books.close(load, view.start_s)
+        for other in self.books.loads:
+            other.parent_id *= other.parent_id != load.id
         pause = self._stops.get(load) if load.pauses > 1 else None
         self._stops[load] = self.books.event(load, "off", view, pause and pause.id)
 
@@ -204,14 +220,14 @@ class Tracker:
                 return True
         return False
 
-    def _leave_host(self, host: Load, switching: _Switching) -> None:
+    def _leave_host(self, host: Load, switching: _Switching) -> bool:
         """Part of a run has gone, so it has levels, or was two loads, or gave way to another at that moment."""
         books, view, change = self.books, switching.view, switching.change
         left = host.signature + change.signature
         is_alike = likeness(-change.signature, host.signature) > 0.98 and likeness(left, host.signature) > 0.95
         if not host.is_inherited and (is_alike or self._is_starting(host, view) or len(switching.phases) > 1):
             self._lower(host, switching)
-            return
+            return True
         (phase, step), *_ = switching.steps.items()
         ledger, reconciler = books.ledgers[phase], self._reconcilers[phase]
         if host.is_inherited and power_of(left) < LARGEST_NEW_ALWAYS_ON_W:
@@ -220,15 +236,19 @@ class Tracker:
             self._stop(host, view, rename=True)
             ledger.move_base(left[ledger.span])
             reconciler.find_charger(step.after, reconciler.own_amps(step.after, ledger.base), view.start_s)
-            return
+            return True
         staying = step.after.view(ledger.amps_of(left[ledger.span]), host.on_s)
         guess = books.classify(view)
+        if not host.is_inherited and (host.type == CHARGER or view.power_w < max(25, 5 * change.noise_w)):
+            return False
         if guess.type == UNKNOWN and not host.is_inherited:
+            if view.power_w < 0.3 * host.power_w:
+                return False
             self._stop(host, self._part_of(host, switching))
             load = books.open(left, switching.phases, view.start_s, view.settled_s, change.noise_w + host.doubt_w)
             books.name(load, staying)
             books.event(load, "on", replace(staying, start_s=view.start_s))
-            return
+            return True
         load = books.open(-change.signature, switching.phases, host.on_s, host.on_s, change.noise_w)
         books.backdate(load, view.start_s, host.energy_wh * min(load.power_w / max(host.power_w, 1), 1), host, 0.0)
         books.move(host, change.signature)
@@ -239,6 +259,7 @@ class Tracker:
             books.event(host, "on", replace(start[0], amps=staying.amps), start[1].id)
             books.event(load, "on", replace(start[0], amps=view.amps))
         self._stop(load, view)
+        return True
 
     def _leave_base(self, switching: _Switching) -> None:
         """A load that was on before we first looked has switched off."""
