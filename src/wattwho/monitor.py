@@ -76,7 +76,6 @@ class Monitor:
         self._books.now_s = state_now.time_s
         self._tracker = Tracker(self._books)
         self._watch = ChargeWatch(state_now.suspects, self._is_silenced, send, overdue_after_s)
-        self._exports = clamp == "forward"
         self._gap_cause: str | None = None
         for issue in state_now.quality.open_issues():
             if issue.kind in ("gap", "outage", "sag", "clipping"):
@@ -173,7 +172,8 @@ class Monitor:
         for load in loads:
             if load.id in suspects:
                 look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, neighbours_w(load, loads))
-                self._watch.observe(load.id, look, self._books.now_s)
+                if kind := self._watch.observe(load.id, look, self._books.now_s):
+                    self._tracker.retype(load, kind, suspects[load.id].volts, suspects[load.id].amps)
 
     def _follow_run(self, run: Run, view: EventView | None) -> None:
         self._watch.follow_run(run, view, self._books.now_s)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from pydantic import ConfigDict, with_config
 
 from wattwho.alarms.behaviour import SHORTEST_RISE_S, Look, StageFollower, restlessness, slow_rise
 from wattwho.records import CHARGER, UNKNOWN, Alarm, ChargeCurve, Floats, Run
@@ -14,7 +15,7 @@ from wattwho.view import EventView
 
 OVERDUE_AFTER_S = 8 * 3600.0
 _EARLY_VERDICT_S, _LAST_VERDICT_S = 180.0, 270.0
-_SURELY_STEADY, _STEADY_ENOUGH, _SURELY_RESTLESS = 0.10, 0.36, 0.75
+_SURELY_STEADY, _STEADY_ENOUGH, _SURELY_RESTLESS = 0.10, 0.48, 0.80
 _SETTLING_S = 8.0
 _SUSPECT_W = (55.0, 1000.0)
 _SUSPECT_TYPES = {CHARGER, UNKNOWN, "electronics", "heater", "motor", "filament_lamp", "ev_charger", "induction_cooker"}
@@ -23,6 +24,7 @@ _MOST_POINTS = 240
 _MINUTE_S, _RESEND_S = 60.0, 300.0
 
 
+@with_config(ConfigDict(arbitrary_types_allowed=True))  # an alarm has room for a curve, which is not kept here
 @dataclass(eq=False)
 class Suspect:
     """A run that may be a charge."""
@@ -83,6 +85,8 @@ class ChargeWatch:
         elif view is not None:
             suspect.volts, suspect.amps = view.volts, view.amps
             self._reconsider(suspect, view, now_s)
+        elif suspect.alarm and suspect.alarm.appliance_id != run.appliance_id:
+            self._update(suspect, now_s)
 
     def _reconsider(self, suspect: Suspect, view: EventView, now_s: float) -> None:
         alarm = suspect.alarm
@@ -100,16 +104,18 @@ class ChargeWatch:
         )
         self._update(suspect, now_s, state="raised", evidence=evidence, cleared_s=None)
 
-    def observe(self, run_id: int, look: Look, now_s: float) -> None:
+    def observe(self, run_id: int, look: Look, now_s: float) -> str | None:
+        """Take a look at a suspect. If its behaviour has just shown its waveform to mislead, give its true type."""
         suspect = self.suspects.by_run[run_id]
         if suspect.alarm and suspect.alarm.state == "raised":
             if look.time_s > suspect.run.on_s + _SETTLING_S:
                 suspect.points.append(look)
             self._judge(suspect, now_s)
-            return
+            return None if suspect.is_open else "electronics"
         suspect.recent.append(look)
         if look.time_s - suspect.recent[0].time_s >= _MINUTE_S:
             self._take_minute(suspect, now_s)
+        return CHARGER if suspect.is_open and suspect.run.type != CHARGER else None
 
     def _judge(self, suspect: Suspect, now_s: float) -> None:
         """Confirm or withdraw a raised alarm, as soon as its behaviour is plain."""
@@ -119,12 +125,12 @@ class ChargeWatch:
             return
         share, power_w = restlessness(suspect.points), suspect.columns()[1]
         is_last = waited_s >= _LAST_VERDICT_S
-        span = f"{np.percentile(power_w, 5):.0f} and {np.percentile(power_w, 95):.0f} W"
+        low_w, usual_w, high_w = np.percentile(power_w, [10, 50, 90])
         if share <= (_STEADY_ENOUGH if is_last else _SURELY_STEADY) and power_w[-1] > 0.6 * power_w[0]:
-            words = f" It then held between {span} for {waited_s / 60:.0f} minutes, as a charger does."
+            words = f" It then held steady at {usual_w:.0f} W for {waited_s / 60:.0f} minutes, as a charger does."
             self._update(suspect, now_s, state="confirmed", confirmed_s=now_s, evidence=suspect.alarm.evidence + words)
         elif is_last or share >= _SURELY_RESTLESS:
-            self._withdraw(suspect, now_s, f"Its power then wandered between {span}, as a computer's does.")
+            self._withdraw(suspect, now_s, f"It then wandered from {low_w:.0f} to {high_w:.0f} W, as a computer does.")
         else:
             return
         suspect.points = suspect.points[::12]

@@ -12,6 +12,7 @@ from wattwho.records import CHARGER, UNKNOWN, Appliance, Event, Floats
 
 LONGEST_NAME = 80
 MOST_EXAMPLES = 16
+MOST_LEVELS = 4
 
 # How far two starts of one appliance may differ: in the logarithm of their size, and in their shape.
 _TOLERANCES = {
@@ -69,6 +70,14 @@ class Roster:
             del self._by_id[appliance_id]
             self._index = None
         return appliance
+
+    def widen(self, appliance_id: int, volts: Floats, amps: Floats) -> Appliance:
+        """Add a level that an appliance was seen to take. What a user taught stays as it was taught."""
+        appliance, example = self[appliance_id], example_of(volts, amps)
+        is_known = _Index([appliance]).nearest(appliance.type, example) is not None
+        if is_known or appliance.taught or appliance.silenced or len(appliance.signatures) >= MOST_LEVELS:
+            return appliance
+        return self._put(appliance, example)
 
     def teach(self, name: str, event: Event) -> Appliance:
         """Name the appliance of an event. A name that is in use gains one more example."""
@@ -176,7 +185,7 @@ def _tolerance(appliance: Appliance) -> tuple[float, ...]:
 def _handicap(appliance: Appliance, kind: str) -> float:
     if appliance.type == kind or UNKNOWN in (appliance.type, kind):
         return 0.0 if appliance.taught else 0.05
-    return _OTHER_TYPE if appliance.taught else 1.0
+    return _OTHER_TYPE if appliance.taught or appliance.silenced else 1.0
 
 
 def _example_in(event: Event) -> tuple[float, ...]:

@@ -26,6 +26,7 @@ class Guess(Protocol):
 class Namer(Protocol):
     def __contains__(self, appliance_id: int) -> bool: ...
     def assign(self, kind: str, volts: Floats, amps: Floats) -> Appliance: ...
+    def widen(self, appliance_id: int, volts: Floats, amps: Floats) -> Appliance: ...
     def release(self, appliance_id: int) -> Appliance: ...
 
 
@@ -91,23 +92,31 @@ class Books:
     def name(self, load: Load, view: EventView, guess: Guess | None = None) -> None:
         """Say what a load is, or say it again now that more of it has been seen."""
         guess = guess or self.classify(view)
+        self.identify(load, guess.type, guess.confidence, view.volts, view.amps)
+        self.announce(load, view=view)
+
+    def identify(self, load: Load, kind: str, confidence: float, volts: Floats, amps: Floats) -> None:
         released = self.namer.release(load.appliance_id) if load.appliance_id in self.namer else None
-        appliance = self.namer.assign(guess.type, view.volts, view.amps)
+        appliance = self.namer.assign(kind, volts, amps)
         if released and released.id != appliance.id:
             self.send(released)
         self.send(appliance)
-        load.type = appliance.type if guess.type == UNKNOWN else guess.type
-        load.confidence, load.appliance, load.appliance_id = guess.confidence, appliance.name, appliance.id
+        load.type = appliance.type if kind == UNKNOWN else kind
+        load.confidence, load.appliance, load.appliance_id = confidence, appliance.name, appliance.id
         if len(appliance.signatures) > 1 and len(load.phase_w) == 1:
-            self._learn_levels(load, appliance)
-        self.announce(load, view=view)
+            self._recall_levels(load, appliance)
 
-    def _learn_levels(self, load: Load, appliance: Appliance) -> None:
+    def learn_level(self, load: Load, volts: Floats, signature: Floats) -> None:
+        """Let a load's appliance be known by another level too, so that a step to it is a change and not a start."""
+        if len(load.phase_w) == 1 and load.appliance_id in self.namer:
+            ledger = self.ledgers[min(load.phase_w)]
+            self.send(self.namer.widen(load.appliance_id, volts, ledger.amps_of(signature[ledger.span])))
+
+    def _recall_levels(self, load: Load, appliance: Appliance) -> None:
         (phase,) = load.phase_w
         for *signature, volts in appliance.signatures:
             level = self.widened({phase: np.array(signature) * (self.ledgers[phase].reference_volts / volts) ** 2})
-            if not 0.75 < size(level) / size(load.signature) < 1.33:
-                load.levels.append(level)
+            load.remember(level)
 
     def announce(self, load: Load, off_s: float | None = None, view: EventView | None = None) -> None:
         run = load.run(off_s)

@@ -9,7 +9,7 @@ from wattwho.mains.signature import LENGTH, components, cycle_of, size
 from wattwho.records import Floats, Usage
 from wattwho.stored import StoredFloats
 from wattwho.tracking.drift import share_drift
-from wattwho.tracking.loads import Load
+from wattwho.tracking.loads import Load, neighbours_w
 
 LARGEST_NEW_ALWAYS_ON_W = 300.0
 """More than this counts as always on only once it has been there for half a day."""
@@ -91,7 +91,8 @@ class Ledger:
             noise_w = 1.5 + 0.002 * sum(load.power_w for load in loads)
             for load, share in zip(loads, shares, strict=True):
                 load.signature[span] += share
-                load.note_move(size(share[_TELLING]) - noise_w, time_s)
+                if load.traits.is_electronic:
+                    load.note_move(size(share[_TELLING]) - noise_w - 0.2 * neighbours_w(load, loads), time_s)
                 drift = drift - share
         self.base = self.base + drift
         self.price(loads)

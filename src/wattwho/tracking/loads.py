@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wattwho.mains.signature import PULSED, distortion, size
-from wattwho.records import CHARGER, Run
+from wattwho.records import CHARGER, Floats, Run
 from wattwho.stored import StoredFloats
 
 SMALLEST_LOAD_W = 15.0
 STARTING_S = 10.0
 """A start may gain another stage for this long after the last one."""
+_MOST_LEVELS = 4
 _RESTLESS_S = 600.0
 _SETTLING_S = 6.0
 _LARGEST_MONITOR_W = 45.0
@@ -89,14 +90,21 @@ class Load:
         drift = max(self.traits.drift, min(self.wobble, 0.1))
         if self.parent_id:
             return 0.005
+        if self.type == CHARGER and time_s - self.on_s > _RESTLESS_S:  # it has had time to show any wander
+            drift = max(drift / 2, self.wobble)
         if self.type == "electronics":  # a small supply's load comes and goes by whole watts
             drift = max(drift, min(0.1, 5 / now))
         settling = 1 + 5 * math.exp(min(self.settled_s - time_s, 0) / _SETTLING_S)
         return settling * drift * max(1.0, 0.5 * self.peak / now)
 
     def note_move(self, moved_w: float, time_s: float) -> None:
-        if self.traits.is_electronic and time_s - self.settled_s > _SETTLING_S / 2:
+        if time_s - self.settled_s > _SETTLING_S / 2:
             self.wobble += (2 * max(moved_w, 0) / self.peak - self.wobble) / 6
+
+    def remember(self, level: Floats) -> None:
+        """Keep a level that it may step to, unless it is at it or knows it."""
+        if all(size(level - known) > 0.2 * size(known) for known in (self.signature, *self.levels)):
+            self.levels = [*self.levels, level][-_MOST_LEVELS:]
 
     def is_restless(self, time_s: float) -> bool:
         return self.wobble > 0.02 or (self.wandered_s is not None and time_s - self.wandered_s < _RESTLESS_S)

@@ -10,7 +10,7 @@ import numpy as np
 from wattwho.mains.signature import LENGTH, PULSED, distortion, likeness, size
 from wattwho.records import CHARGER, UNKNOWN, Floats
 from wattwho.tracking.drift import kinship
-from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load
+from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load, neighbours_w
 
 _AKIN = 0.88
 _LARGEST_PAIRED = 12
@@ -96,7 +96,13 @@ def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load
     """The load that has moved its own power by this much. `kind` is what a rise would be called on its own."""
     if resting := next((load for load in loads if _magnetron_rests(change, load)), None):
         return resting
-    margins = {load: _wander_margin(change, load, kind) for load in loads if load.traits.is_electronic}
+
+    def could_be_told(load: Load) -> bool:
+        """Whether a move of a steady charger would stand out from its neighbours' wander."""
+        least_w = max(SMALLEST_LOAD_W, 0.4 * neighbours_w(load, loads))
+        return load.type != CHARGER or load.is_restless(change.time_s) or abs(change.power_w) > least_w
+
+    margins = {load: _wander_margin(change, load, kind) for load in filter(could_be_told, loads)}
     return max((load for load in margins if margins[load] > 0), key=margins.__getitem__, default=None)
 
 
@@ -111,7 +117,7 @@ def _wander_margin(change: Change, load: Load, kind: str) -> float:
     share = abs(change.power_w) / max(power_of(load.signature), 1.0)
     is_pulsed, is_restless = distortion(load.signature) > PULSED, load.is_restless(change.time_s)
     alike = likeness(change.signature, load.signature) * math.copysign(1, change.power_w)
-    if load.parent_id:
+    if load.parent_id or not load.traits.is_electronic:
         return 0.0
     if is_pulsed and (is_restless or change.power_w < 0):
         is_possible = share < 0.8 if change.power_w < 0 else size(change.signature) < 1.2 * load.peak

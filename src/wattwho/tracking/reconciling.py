@@ -68,6 +68,15 @@ class Reconciler:
         """Take a step that was no switching as drift."""
         self._ledger.share_out(self._ledger.unexplained(steady, self._loads), self._loads, time_s)
 
+    def hand_over(self, load: Load, steady: Steady, since_s: float) -> None:
+        """End a run at `since_s`, and open another for what it has drawn since."""
+        books, ledger = self._books, self._ledger
+        now_s = ledger.mark.time_s if ledger.mark else since_s
+        heir = books.open(load.signature, tuple(load.phase_w), since_s, since_s, load.doubt_w + 5)
+        books.backdate(heir, now_s, heir.power_w * (now_s - since_s) / 3600, load, 0.0)
+        books.close(load, since_s)
+        books.name(heir, steady.view(ledger.amps_of(heir.signature[ledger.span]), since_s))
+
     def _suspect_missed_off(self, missing: Floats, noise_w: float, time_s: float) -> bool:
         """End a load that the total has lacked twice running. True while the books should be left as they are."""
         ledger, suspects = self._ledger, self._suspects

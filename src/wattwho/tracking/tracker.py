@@ -5,8 +5,8 @@ from math import hypot, inf
 
 from wattwho.detection.phases import across
 from wattwho.detection.readings import Lull, Step
-from wattwho.mains.signature import distortion, likeness, size
-from wattwho.records import CHARGER, UNKNOWN, Event
+from wattwho.mains.signature import PULSED, distortion, likeness, size
+from wattwho.records import CHARGER, UNKNOWN, Event, Floats
 from wattwho.tracking import matching
 from wattwho.tracking.books import Books
 from wattwho.tracking.ledger import LARGEST_NEW_ALWAYS_ON_W
@@ -18,7 +18,8 @@ from wattwho.view import EventView
 
 LONGEST_PAUSE_S = 3.0
 """A load that comes back within this time is pulsing, and its run goes on."""
-_MOST_LEVELS = 4
+LONGEST_REST_S = 45.0
+"""A magnetron that is off for longer has finished, and what is left was never the microwave's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +40,29 @@ class Tracker:
         self._starts: dict[Load, tuple[EventView, Event]] = {}
         self._stops: dict[Load, Event] = {}
         """The off events of loads that may yet turn out to be pulsing."""
+        self._rests: dict[Load, Event] = {}
+        """The changes by which microwaves came to rest, which may yet turn out to have been their ends."""
 
     def look(self, phase: int, lull: Lull) -> None:
         self._reconcilers[phase].look(lull)
+        for load, rest in list(self._rests.items()):
+            if load not in self.books.loads:
+                self._end_at_rest(load)
+            elif lull.mark.time_s - rest.time_s > LONGEST_REST_S and phase in load.phase_w:
+                self._end_at_rest(load)
+                self._reconcilers[phase].hand_over(load, lull.steady, rest.time_s)
+
+    def retype(self, load: Load, kind: str, volts: Floats, amps: Floats) -> None:
+        """Behaviour has shown what a load is, against its waveform."""
+        books = self.books
+        books.identify(load, kind, load.confidence, volts, amps)
+        books.announce(load)
+        if start := self._starts.pop(load, None):
+            names = {"type": load.type, "appliance": load.appliance, "appliance_id": load.appliance_id}
+            books.send(replace(start[1], decided_s=books.now_s, **names))  # type: ignore[arg-type]
+
+    def _end_at_rest(self, load: Load) -> None:
+        self.books.send(replace(self._rests.pop(load), direction="off", decided_s=self.books.now_s))
 
     def step(self, steps: dict[int, Step]) -> None:
         """Take the steps, one for each of its phases, that one switching made."""
@@ -110,8 +131,10 @@ class Tracker:
         if view.power_w < SMALLEST_LOAD_W:
             return False
         load = books.open(change.signature, switching.phases, view.start_s, view.settled_s, change.noise_w)
-        parent = None if has_inrush(view) else matching.match_parent(change, loads)
-        if parent and not (guess.type == CHARGER and view.settled_s - view.start_s > 1):
+        # A step up is abrupt; a charger that is plugged in has an inrush or a ramp.
+        could_be_step = guess.type in ("electronics", UNKNOWN, CHARGER) and distortion(change.signature) > PULSED
+        could_be_step &= guess.type != CHARGER or view.settled_s - view.start_s < 1
+        if could_be_step and (parent := matching.match_parent(change, loads)) and not has_inrush(view):
             load.parent_id, load.first_w = parent.id, load.power_w
         books.name(load, view, guess)
         self._starts[load] = view, books.event(load, "on", view)
@@ -121,6 +144,8 @@ class Tracker:
     def _fall(self, switching: _Switching, loads: list[Load]) -> bool:
         view, change = switching.view, switching.change
         if known := matching.match_known(change, loads):
+            if len(known.loads) == 2 and likeness(*(load.signature for load in known.loads)) > 0.995:
+                self.books.learn_level(known.loads[0], view.volts, -change.signature)
             for load in known.loads:
                 if not known.ends:
                     self._change(load, switching)
@@ -160,6 +185,7 @@ class Tracker:
         if not load.levels and so_far.power_w < 0.3 * view.power_w and not load.traits.is_electronic:
             load.levels.append(load.signature)
         books.move(load, switching.change.signature)
+        load.parent_id *= view.power_w < 2 * load.first_w
         load.settled_s, load.peak = view.settled_s, size(load.signature)
         self._book_transient(load, switching)
         books.name(load, view)
@@ -174,17 +200,21 @@ class Tracker:
 
     def _change(self, load: Load, switching: _Switching) -> None:
         books, change = self.books, switching.change.signature
-        is_large = size(change) > 0.3 * size(load.signature)
-        if is_large and all(size(level - load.signature) > 0.1 * size(load.signature) for level in load.levels):
-            load.levels = [*load.levels, load.signature][-_MOST_LEVELS:]
+        level = load.signature
         books.move(load, change)
+        load.remember(level)
+        if load.type not in ("electronics", CHARGER, "microwave"):
+            books.learn_level(load, switching.view.volts, load.signature)
         if load.type in ("electronics", CHARGER):
             load.wandered_s = switching.view.start_s
             self._fold_in(load, switching.view.start_s)
         self._book_transient(load, switching)
         books.announce(load)
         if switching.view.power_w > max(SMALLEST_LOAD_W, 0.1 * load.power_w):
-            books.event(load, "change", switching.view)
+            event = books.event(load, "change", switching.view)
+            self._rests.pop(load, None)
+            if load.type == "microwave" and size(load.signature) < 0.3 * load.peak:
+                self._rests[load] = event
 
     def _fold_in(self, parent: Load, time_s: float) -> None:
         books = self.books
@@ -197,6 +227,7 @@ class Tracker:
     def _stop(self, load: Load, view: EventView, rename: bool = False) -> None:
         if rename:
             self.books.name(load, view)
+        self._rests.pop(load, None)
         self.books.close(load, view.start_s)
         for other in self.books.loads:
             other.parent_id *= other.parent_id != load.id
