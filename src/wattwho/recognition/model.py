@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 from wattwho.errors import InputError
 from wattwho.features import feature_set
@@ -55,8 +56,14 @@ class Model:
 
     def classify(self, view: EventView) -> Guess:
         feed = {name: array[None] for name, array in zip(self._input_names, self.features(view), strict=True)}
-        # For a dozen numbers, plain floats are quicker than NumPy.
-        logits: list[float] = self._session.run(self._output_names, feed)[0][0].tolist()
+        try:
+            # For a dozen numbers, plain floats are quicker than NumPy.
+            logits: list[float] = self._session.run(self._output_names, feed)[0][0].tolist()
+        except InvalidArgument as error:
+            raise InputError(
+                f"The network in {self.folder} takes inputs of other shapes than its card's features give ({error}). "
+                "Keep a card with the network that it was written for."
+            ) from error
         if not math.isfinite(sum(logits)):
             return Guess(UNKNOWN, 0.0, dict.fromkeys(self.labels, 1 / len(self.labels)))
         top = max(logits)

@@ -26,6 +26,8 @@ from wattwho.training.networks.deit import Distillation, bitmap_classifier, dist
 from wattwho.training.samples import Samples
 from wattwho.view import EventView
 
+CHECKPOINTS = "checkpoints"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
@@ -169,22 +171,23 @@ def train_model(
     labels: Sequence[str],
     schedule: Schedule,
     folder: Path,
+    /,
     **card: Any,
 ) -> Model:
     """Views into a model folder. The validation part chooses the epoch, the temperature and the threshold.
 
-    Checkpoints lie in the folder until the model is written, so the same call carries on after a break.
+    Checkpoints lie in the folder until they are discarded, so the same call carries on after a break.
     """
     features, samples = method.prepare(training)
     held = to_samples(validation, features)
-    checkpoints = folder / "checkpoints"
+    checkpoints = folder / CHECKPOINTS
     job = Job(training=samples, validation=held, classes=len(labels), schedule=schedule, checkpoints=checkpoints)
     network = method.train(job)
     logits = predict(network, held.inputs)
     temperature = fit_temperature(logits, held.targets)
     settings = {name: value for name, value in asdict(method).items() if name != "features"}
     facts = {"method": method.name, **settings, **asdict(schedule), "examples": len(samples)}
-    model = export(
+    return export(
         network,
         features,
         held.inputs,
@@ -194,8 +197,10 @@ def train_model(
         unknown_below=fit_unknown_threshold(logits, held.targets, temperature) if len(labels) > 2 else 0.0,
         **card | {"training": facts | card.get("training", {})},
     )
-    for checkpoint in checkpoints.glob("*.safetensors"):
+
+
+def discard_checkpoints(folder: Path) -> None:
+    for checkpoint in (folder / CHECKPOINTS).glob("*.safetensors"):
         checkpoint.unlink()
     with suppress(OSError):  # something of the user's is in it
-        checkpoints.rmdir()
-    return model
+        (folder / CHECKPOINTS).rmdir()

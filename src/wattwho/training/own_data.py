@@ -13,7 +13,7 @@ from wattwho.simulation.replay import SMALLEST_W, Take, read_takes
 from wattwho.simulation.scenes import lesson
 from wattwho.training.examples import Example, label_events, with_targets
 from wattwho.training.loop import Schedule, pick_device
-from wattwho.training.methods import Method, train_model
+from wattwho.training.methods import Method, discard_checkpoints, train_model
 from wattwho.training.metrics import draw_confusion
 from wattwho.training.progress import progress_bar, say
 from wattwho.training.recorded import RecordedEvent, recorded_events, take_from
@@ -84,6 +84,7 @@ def train_on_dataset(
         scores = score_events(model, test) | {"split": by, "held_out": held_out}
         model.card.model_copy(update={"scores": scores}).write(folder)
         draw_confusion(scores, folder / CONFUSION_FILE)
+    discard_checkpoints(folder)
     if CHARGER not in labels:
         say(f"No label is {CHARGER}, so this model will raise no e-bike alarm.")
     return load_model(folder)

@@ -17,11 +17,12 @@ from wattwho.training.default.lessons import FOLDS, LABELS, SHARES, in_groups, t
 from wattwho.training.default.sources import credits_for
 from wattwho.training.examples import Example, with_targets
 from wattwho.training.loop import Schedule
-from wattwho.training.methods import Concat, Deit, Method, train_model
+from wattwho.training.methods import Concat, Deit, Method, discard_checkpoints, train_model
 from wattwho.training.progress import progress_bar
 
 VALIDATION_SHARE = 0.06
 FIRST_SCENE = 1000
+TWIN_FOLDER = "held-out"
 SCORES = ("starts", "event_f1", "type_f1", "ebike_starts", "ebike_balanced", "ebike_recall", "false_alarms")
 
 
@@ -76,8 +77,11 @@ def train_shipped(
     sources, scores = credits_for(take.site for take in takes), {}
     kept, left_out = hold_out_takes(takes)
     if left_out:
-        scores = score_scenes(train_recipe(recipe, kept, out / "held-out", name=name), left_out, recipe)
-    return train_recipe(recipe, takes, out, name=name, command=command, sources=sources, scores=scores)
+        scores = score_scenes(train_recipe(recipe, kept, out / TWIN_FOLDER, name=name), left_out, recipe)
+    model = train_recipe(recipe, takes, out, name=name, command=command, sources=sources, scores=scores)
+    discard_checkpoints(out)
+    discard_checkpoints(out / TWIN_FOLDER)
+    return model
 
 
 def hold_out_takes(takes: Sequence[Take]) -> tuple[list[Take], list[Take]]:
