@@ -68,6 +68,15 @@ FORMS = {
         "time_us,voltage_kV,current_mA", "{:.2f},{:.5f},{:.0f}", (T * 1e6, V / 1e3, A * 1e3)
     ),
     "units after a stroke": lambda: table("t/ms,U/V,I/mA", "{:.5f},{},{:.0f}", (T * 1e3, V, A * 1e3)),
+    "units run into the names": lambda: table(
+        "timeMs,Voltage (A),currentMa", "{:.5f},{},{:.0f}", (T * 1e3, V, A * 1e3)
+    ),
+    "units inside the names": lambda: table("t (ms),U,I (m A) L1", "{:.5f} ms,{},{:.0f} mA", (T * 1e3, V, A * 1e3)),
+    "points that only group": lambda: commas(table("t,U,I (mA)", "{:.8f},{},{:_.0f}", (T, V, A * 1e3))).replace(
+        "_", "."
+    ),
+    "full-width digits": lambda: table().replace("0.00000000", "０．０").replace("126.67", "１２６．６７"),
+    "a word before the first time": lambda: table().replace("0.00000000", "about 0.0"),
     "units in cells": lambda: table(form="{:.8f} s,{} V,{} A"),
     "german": lambda: commas(table("Zeit [s],Spannung [V],Strom [A]")),
     "typographic minus": lambda: table().replace("-", "−"),

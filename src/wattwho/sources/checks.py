@@ -7,6 +7,7 @@ from wattwho.sources.source import NoMainsError
 from wattwho.sources.survey import Survey, is_mains_hz
 from wattwho.sources.trace import Trace, listed, scale_of
 
+_MOST_HOUSE_AMPS = 400
 _NEEDS = f"wattwho needs voltage and current waveforms of at least {MIN_RATE_HZ:,} samples a second"
 
 
@@ -38,7 +39,9 @@ def check_rate(survey: Survey, voltage: Trace) -> None:
         f"--rate {_rounded(50 * period)} on a 50 Hz grid, or --rate {_rounded(60 * period)} on a 60 Hz grid."
     )
     if rate is None:
-        raise InputError(f"{name} has no usable time column and states no sample rate. {advice}")
+        timed = any(trace.meaning.quantity == "time" and len(trace.samples) for trace in survey.traces)
+        lack = "times too coarse to give a sample rate" if timed else "no time column and states no sample rate"
+        raise InputError(f"{name} has {lack}. {advice}")
     if not is_mains_hz(rate / period):
         # A volt or two at a kilohertz is some other signal; hundreds are mains with a wrong rate.
         raise (InputError if voltage.volts >= LOWEST_VOLTS or voltage.channel.bare else NoMainsError)(
@@ -89,4 +92,6 @@ def _amps_doubt(current: Trace, from_converter: bool) -> str:
     if scale_of(current.channel, "current", current.options) is None:
         return f"{current.label} is not in amperes"
     unstated = not (current.options.amps_scale or current.meaning.unit)
+    if unstated and not from_converter and len(current.samples) and (amps := current.samples.std()) > _MOST_HOUSE_AMPS:
+        return f"{current.label} has no unit and reads {amps:,.0f}, too much for amperes"
     return f"{current.label} has no unit" if unstated and from_converter else ""

@@ -41,6 +41,9 @@ _NAMES: dict[Quantity, re.Pattern[str]] = {
 }
 _PHASE = re.compile(r"(?:^[uvi]|voltage|current|phase|\b)(?:l(?=[123]))?(ab|bc|ca|12|23|31|[abc123]|n)n?\b")
 _PHASE_LETTERS = str.maketrans("123", "abc")
+_ODD_UNIT = re.compile(r"(?:\ufffd+|[cd]|x?[\d.,]+[mku]?)[avs]|p\.?u\.?")
+_SPLIT_UNIT = re.compile(r"\b([kmuμn]) ([avs])\b")
+_GLUED_UNIT = re.compile(r"(current|voltage|time|stamp)([kmuμn][avs])\b")
 _BRACKETED = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|/\s*(\S+)|\sin\s(\S+))\s*$")
 
 
@@ -75,7 +78,9 @@ def meaning_of(channel: Channel) -> Meaning:
         return Meaning("time", "time", "s")
     name, unit = _split_unit(fold(channel.name))
     named = next((quantity for quantity, pattern in _NAMES.items() if pattern.search(name)), None)
-    unit = fold(channel.unit).strip("()[]-") or unit or _trailing_unit(name, named)
+    unit = fold(channel.unit).strip("()[]-") or unit or _unit_among_words(name, named)
+    if named == "voltage" and unit == "a":
+        name, unit = f"{name} a", ""
     if unit == "sequence":
         return Meaning("count")
     measured, factor = _UNITS.get(unit, (None, 1.0))
@@ -83,22 +88,25 @@ def meaning_of(channel: Channel) -> Meaning:
     return Meaning("reading" if measured == "reading" else named, measured, unit, factor, phase)
 
 
-def _trailing_unit(name: str, named: Quantity | None) -> str:
-    """The last word, if it is a unit that suits the name: "current a" is in amperes, but "voltage a" is a phase."""
-    word = name.rpartition(" ")[2]
-    if word in _BARE_UNITS:
-        return word
-    if word not in _UNITS or name in ("v", "a") or (word == "a" and re.match(r"ch|phase|col|in", name)):
+def _unit_among_words(name: str, named: Quantity | None) -> str:
+    """A word that is a unit and suits the name: "current a" is in amperes, but "voltage a" is a phase."""
+    words = _GLUED_UNIT.sub(r"\1 \2", _SPLIT_UNIT.sub(r"\1\2", name)).split()
+    if name in ("v", "a") or re.fullmatch(r"(?:ch\w*|phase|col\w*|in\w*) a", name):
         return ""
-    return word if named in (None, _UNITS[word][0]) else ""
+    # A single letter is a unit only at the end.
+    candidates = [word for word in words[:-1] if len(word) > 1] + words[-1:]
+    fitting = [
+        word for word in candidates if word in _BARE_UNITS or (word in _UNITS and named in (None, _UNITS[word][0]))
+    ]
+    return max(fitting, key=lambda word: _UNITS.get(word, (None, 0))[1] != 1, default="")
 
 
 def _split_unit(name: str) -> tuple[str, str]:
     """A name's words, and the unit in "U (kV)", "U [kV]", "U / kV" or "U in kV"."""
     unit = ""
     if match := _BRACKETED.match(name[-200:]):
-        inside = next(group for group in match.groups()[1:] if group is not None).strip()
-        # Brackets also hold remarks, as in "Voltage (L1)"; a unit that lost its µ must not pass for one.
-        if inside in _UNITS or inside in _BARE_UNITS or "\ufffd" in inside:
+        inside = next(group for group in match.groups()[1:] if group is not None).replace(" ", "")
+        # Brackets also hold remarks, as in "Voltage (L1)". An odd unit is kept, so that a scale is asked for.
+        if inside in _UNITS or inside in _BARE_UNITS or _ODD_UNIT.fullmatch(inside):
             name, unit = match[1], inside
     return " ".join(re.split(r"[\s_.\-/()\[\]#]+", name)).strip(), unit

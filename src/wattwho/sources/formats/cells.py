@@ -1,6 +1,8 @@
 """The text in a table's cells as numbers."""
 
 import re
+from collections.abc import Sequence
+from statistics import mode
 
 import polars as pl
 
@@ -11,13 +13,14 @@ MISSING_MARKS = ("nan", "-nan", "na", "n/a", "null", "none", "-", "--", "inf", "
 """With a spreadsheet's errors, such as #N/A, these stand for a sample that was not taken."""
 SPREADSHEET_ERROR = r"^#[a-z/0]+[!?]$|^#n/a$"
 
-_DIGITS = r"(?:\d+(?:[.,'\u00a0\u202f]\d+)*\.?|[.,]\d+)(?:e[+-]?\d+)?"
+_DIGITS = r"(?:\d+(?:[.．,'\u00a0\u202f]\d+)*\.?|[.,]\d+)(?:e[+-]?\d+)?"
 # Looser than what is accepted, so that a column of "(1.5)" or "3 mA" is refused by name rather than overlooked.
 _NUMBER = re.compile(rf"\(?[+\-−]?{_DIGITS}\)?-?(?: ?[kmuµμ]?[vas])?", re.IGNORECASE)
 _CLOCK = re.compile(
     r"(?:\d.{0,20}?|[a-z]{3,9} \d.{0,12}?)?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?|[.,]\d+) ?[a-z ]{0,6}(?:[+-][\d:]{2,5})?",
     re.IGNORECASE,
 )
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:(?:\.\d\d\d)+|(?:,\d\d\d)+)")
 _DATE = re.compile(r"\d{1,4}([./-])(?:\d\d?|[a-z]{3})\1\d{2,4}", re.IGNORECASE)
 
 
@@ -37,17 +40,29 @@ def is_date(cell: str) -> bool:
     return _DATE.fullmatch(cell) is not None
 
 
-def number_column(cells: pl.Series, decimal: str | None) -> pl.Series:
+def decimal_mark(cells: Sequence[str]) -> str | None:
+    """The point or comma that a column's cells show to be its decimal mark. By itself, 1.234 shows neither."""
+    marks = {cell: match[1] for cell in cells if is_number(cell) and (match := re.search(r"([.,])\d+[^.,]*$", cell))}
+    if sure := [mark for cell, mark in marks.items() if not _GROUPED.fullmatch(cell)]:
+        return mode(sure)
+    # Among whole numbers in the hundreds, it is in the thousands.
+    if marks and any(re.fullmatch(r"[+-]?[1-9]\d\d", cell) for cell in cells):
+        return "," if mode(marks.values()) == "." else "."
+    return None
+
+
+def number_column(cells: pl.Series, decimal: str | None, unit: str) -> pl.Series:
     """Null where a cell is no number. With no `decimal` known, a point and a comma both serve as one."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    if decimal != "," and numbers.null_count() == cells.null_count():
+    if decimal != "," and (numbers := cells.cast(pl.Float64, strict=False)).null_count() == cells.null_count():
         return numbers
-    cells = cells.str.replace_many(["−", "'", "\u00a0", "\u202f"], ["-", "", "", ""]).str.strip_chars_end(" VAs")
+    if cells.str.len_bytes().sum() > cells.str.len_chars().sum():
+        cells = cells.str.replace_many(["−", "\u00a0", "\u202f"], ["-", "", ""]).str.normalize("NFKC")
+    cells = cells.str.replace_all(f"(?i)'| ?(?:{pl.escape_regex(unit) or '[vas]'})$", "")
     if decimal == ".":
         cells = cells.str.replace_all(r",(\d\d\d)\b", "$1")
     else:
         swapped = cells.str.replace_many([".", ","], ["", "."])
-        cells = swapped.zip_with(cells.str.contains(r",|\..*\."), cells)
+        cells = swapped.zip_with(cells.str.contains(f",|^{_GROUPED.pattern}$" if decimal else ","), cells)
     return cells.cast(pl.Float64, strict=False)
 
 

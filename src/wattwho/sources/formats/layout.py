@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mode
 
 from wattwho.errors import InputError
-from wattwho.sources.formats.cells import is_clock, is_date, is_missing, is_number
+from wattwho.sources.formats.cells import decimal_mark, is_clock, is_date, is_missing, is_number
 from wattwho.sources.naming import fold, is_unit, meaning_of
 from wattwho.sources.source import Channel, NoSamplesError, check_channel_count
 
@@ -25,7 +26,7 @@ class Layout:
     kinds: str
     """One letter for each column."""
     channels: tuple[Channel, ...]
-    decimal: str | None
+    decimals: tuple[str | None, ...]
     facts: dict[str, str]
     """What the rows above the table say."""
     title_words: frozenset[str]
@@ -64,8 +65,8 @@ def _is_data(row: Row, usual: str) -> bool:
     if len(row) <= places[-1]:
         return False
     kinds = [_kind(row[place]) for place in places]
-    if usual[0] != TEXT and _kind(row[0]) == TEXT:
-        return False
+    if usual[0] != TEXT and _kind(row[0]) == TEXT and not re.search(r" -?\d+[.,]\d+$", row[0]):
+        return False  # a title, unless it is a sample with a word before it
     return kinds.count(TEXT) < len(kinds) / 2 and any(kind in _VALUES for kind in kinds)
 
 
@@ -105,7 +106,9 @@ def find_layout(path: Path, rows: Sequence[Row]) -> Layout:
         Channel(_cell(names, place), _cell(units, place), clock=kind == CLOCK) for place, kind in enumerate(kinds)
     )
     words = frozenset(row[0] for row in above if _kind(row[0]) == TEXT)
-    return Layout(first, kinds, channels, _decimal(sample), facts, words, _side_columns(sample, kinds), len(names))
+    return Layout(
+        first, kinds, channels, _decimals(sample, width), facts, words, _side_columns(sample, kinds), len(names)
+    )
 
 
 def _cell(row: Row, place: int) -> str:
@@ -149,11 +152,10 @@ def _facts(above: list[Row], names: Row, units: Row) -> dict[str, str]:
     return facts | {name: unit for name, unit in zip(names, units, strict=False) if fold(name) == "increment"}
 
 
-def _decimal(sample: list[Row]) -> str | None:
-    marks = Counter(
-        mark[1] for row in sample for cell in row if is_number(cell) and (mark := re.search(r"([.,])\d+[^.,]*$", cell))
-    )
-    return marks.most_common(1)[0][0] if marks else None
+def _decimals(sample: list[Row], width: int) -> tuple[str | None, ...]:
+    marks = [decimal_mark([_cell(row, place) for row in sample]) for place in range(width)]
+    usual = mode(filter(None, marks)) if any(marks) else None
+    return tuple(mark or usual for mark in marks)
 
 
 def _side_columns(sample: list[Row], kinds: str) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """A file of delimited text, a block of whole lines at a time."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -103,6 +103,12 @@ def parse_lines(
         extra_columns="ignore",
         raise_if_empty=False,
     )
+
+
+def pick_lines(lines: bytes, numbers: Iterable[int], count: int) -> bytes:
+    """Those lines, or none if there are not `count` in all."""
+    bounds = np.append(0, np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n")) + 1)
+    return b"".join(lines[bounds[at] : bounds[at + 1]] for at in numbers) if len(bounds) == count + 1 else b""
 
 
 def _with_paired_quotes(lines: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """A table's rows of text as samples: what is a missing value, what is no row at all, and what is refused."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,10 @@ from wattwho.errors import InputError
 from wattwho.options import DateOrder
 from wattwho.sources.formats.cells import MISSING_MARKS, SPREADSHEET_ERROR, clock_column, number_column
 from wattwho.sources.formats.layout import CLOCK, DATE, NUMBER, TEXT, Layout
+from wattwho.sources.naming import meaning_of
 from wattwho.sources.source import Block
+
+Rows = NDArray[np.intp]
 
 _MOST_UNREADABLE_SHARE = 0.01
 _MOST_SPACER_ROWS = 15
@@ -37,36 +40,66 @@ class RowReader:
 
     @property
     def number_columns(self) -> set[int]:
-        return {column for column in self._columns if self._layout.kinds[column] not in (CLOCK, DATE, TEXT)}
+        """Those that it needs as numbers. The first always counts: a word there marks a row that is no sample."""
+        kinds = self._layout.kinds
+        first = {0} if kinds[0] == NUMBER else set()
+        return first | {column for column in self._columns if kinds[column] not in (CLOCK, DATE, TEXT)}
 
-    def from_numbers(self, frame: pl.DataFrame) -> Block | None:
-        """A frame that was parsed as numbers, unless it has holes that only its text explains."""
-        if self._empty_rows or any(column.has_nulls() for column in frame):
+    def from_numbers(self, frame: pl.DataFrame, text_of: Callable[[Rows], pl.DataFrame | None]) -> Block | None:
+        """A frame that was parsed as numbers, and the text of its rows that have holes. None if it has too many."""
+        odd = np.empty(0, np.intp)
+        if any(column.has_nulls() for column in frame):
+            odd = (
+                frame.select(pl.arg_where(pl.any_horizontal(pl.all().is_null()))).to_series().to_numpy().astype(np.intp)
+            )
+        text = text_of(odd) if 0 < len(odd) <= len(frame) / 20 else None
+        if len(odd) and text is None:
             return None
-        self._row += len(frame)
-        return [self._values(frame, column).to_numpy() for column in self._columns]
+        numbers = [self._values(frame, column) for column in self._columns]
+        if any(values.null_count() > len(odd) for values in numbers):  # a clock that does not parse
+            return None
+        block = [values.to_numpy(writable=bool(len(odd))) for values in numbers]
+        return self._finish(block, odd, text)
 
     def from_text(self, frame: pl.DataFrame) -> Block:
-        layout = self._layout
-        frame = frame.select(pl.all().str.strip_chars(' \t\r"').replace("", None))
-        frame = frame.with_row_index("row", self._row + 1)
-        self._row += len(frame)
-        frame = frame.filter(
-            ~pl.col("0").is_in(layout.title_words).fill_null(False),
-            *(pl.col(str(column)).is_null() for column in layout.side_columns),
-        )
-        if frame.is_empty():
-            return [np.empty(0) for _ in self._columns]
-        judged = {*self._columns, *(place for place, kind in enumerate(layout.kinds) if kind in (NUMBER, CLOCK))}
-        values = {column: self._values(frame, column) for column in judged}
-        for column in self._columns:
-            if layout.kinds[column] in (NUMBER, CLOCK):
-                self._check_readable(frame, column, values[column])
-        cell = pl.col(str(min(judged))).str.to_lowercase()
-        marked = frame.select(cell.is_in(MISSING_MARKS) | cell.str.contains(SPREADSHEET_ERROR)).to_series()
+        return self._finish([np.empty(len(frame)) for _ in self._columns], np.arange(len(frame)), frame)
+
+    def _finish(self, block: Block, rows: Rows, text: pl.DataFrame | None) -> Block:
+        """Fill these rows of the block from their text, and take out those that are no samples."""
+        count = len(block[0])
+        foreign, empty = np.zeros(count, bool), np.zeros(count, bool)
+        if text is not None and len(text):
+            text = text.select(
+                pl.all().str.strip_chars(' \t\r"').replace("", None), row=pl.Series(self._row + 1 + rows)
+            )
+            own = text.select(self._is_own_row()).to_series()
+            foreign[rows] = ~own.to_numpy()
+            if own.any():
+                rows = rows[own.to_numpy()]
+                values, empty[rows] = self._read(text.filter(own), count)
+                for column, filled in zip(block, values, strict=True):
+                    column[rows] = filled
+        self._row += count
+        if foreign.any():
+            block, empty = [column[~foreign] for column in block], empty[~foreign]
+        return self._without_spacers(block, empty) if len(empty) and (self._empty_rows or empty.any()) else block
+
+    def _is_own_row(self) -> pl.Expr:
+        """Neither a header that comes again, nor a row of other readings."""
+        titled = pl.col("0").is_in(list(self._layout.title_words)).fill_null(False)
+        return pl.all_horizontal(~titled, *(pl.col(str(column)).is_null() for column in self._layout.side_columns))
+
+    def _read(self, text: pl.DataFrame, among_rows: int) -> tuple[Block, NDArray[np.bool_]]:
+        """The values of these rows, and which rows hold neither a value nor a mark that one is missing."""
+        filled = [place for place, kind in enumerate(self._layout.kinds) if kind in (NUMBER, CLOCK)]
+        values = {column: self._values(text, column) for column in {*self._columns, *filled}}
+        for column in sorted({*self._columns} & {*filled}):
+            self._check_readable(text.filter(values[column].is_null()), column, among_rows)
         empty = np.logical_and.reduce([column.is_null().to_numpy() for column in values.values()])
-        empty &= ~marked.fill_null(False).to_numpy()
-        return self._without_spacers([values[column].to_numpy() for column in self._columns], empty)
+        first = text[str(filled[0])].filter(empty).str.to_lowercase()
+        marked = first.is_in(MISSING_MARKS) | first.str.contains(SPREADSHEET_ERROR)
+        empty[empty] = ~marked.fill_null(False).to_numpy()
+        return [values[column].to_numpy() for column in self._columns], empty
 
     def _values(self, frame: pl.DataFrame, column: int) -> pl.Series:
         kinds = self._layout.kinds
@@ -75,19 +108,17 @@ class RowReader:
         cells = frame[str(column)]
         if kinds[column] == CLOCK:
             return clock_column(frame[str(kinds.index(DATE))] + " " + cells if DATE in kinds else cells, self._order)
-        return number_column(cells, self._layout.decimal) if cells.dtype == pl.String else cells
+        if cells.dtype != pl.String:
+            return cells
+        return number_column(cells, self._layout.decimals[column], meaning_of(self._layout.channels[column]).unit)
 
-    def _check_readable(self, frame: pl.DataFrame, column: int, values: pl.Series) -> None:
+    def _check_readable(self, unread: pl.DataFrame, column: int, among_rows: int) -> None:
         """A stray bad cell is a missing sample, but many mean a notation that would be misread."""
         cell = pl.col(str(column))
-        failed = frame.filter(values.is_null()).filter(cell.str.contains(r"\d"), ~cell.str.starts_with("#"))
-        if len(failed) > max(3, _MOST_UNREADABLE_SHARE * len(frame)):
+        failed = unread.filter(cell.str.contains(r"\d"), ~cell.str.starts_with("#"))
+        if len(failed) > max(3, _MOST_UNREADABLE_SHARE * among_rows):
             name = self._layout.channels[column].name or column + 1
-            wanted = (
-                "a time such as 2024-01-31 12:00:00.125"
-                if self._layout.kinds[column] == CLOCK
-                else "a plain number such as -1.25"
-            )
+            wanted = "a time such as 12:00:00.125" if self._layout.kinds[column] == CLOCK else "a number such as -1.25"
             raise InputError(
                 f'Row {failed["row"][0]:,} of {self._path.name} has "{failed[str(column)][0][:40]}" in column {name}, '
                 f"and many rows are like it. Expected {wanted}; export the table again without its formatting."

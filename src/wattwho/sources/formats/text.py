@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+import polars as pl
+
 from wattwho.errors import InputError
 from wattwho.options import InputOptions
 from wattwho.records import Truncation
@@ -24,10 +27,17 @@ from wattwho.sources.formats.layout import (
     find_layout,
     usual_kinds,
 )
-from wattwho.sources.formats.lines import MAX_LINE_BYTES, line_too_long, parse_lines, read_block, whole_lines
-from wattwho.sources.formats.rows import RowReader
+from wattwho.sources.formats.lines import (
+    MAX_LINE_BYTES,
+    line_too_long,
+    parse_lines,
+    pick_lines,
+    read_block,
+    whole_lines,
+)
+from wattwho.sources.formats.rows import RowReader, Rows
 from wattwho.sources.moments import from_text
-from wattwho.sources.source import Blocks, Source
+from wattwho.sources.source import Block, Blocks, Source
 
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = {"\t": "TSV", ";": "CSV with semicolons", "|": "text with bars", ",": "CSV", " ": "space-separated text"}
@@ -49,7 +59,7 @@ class _Dialect:
             lines = lines.replace(self.line_end, b"\n")
         if self.comma_in_clock:
             lines = re.sub(rb"(:\d\d),(?=\d)", rb"\1.", lines)
-        if self.separator == " ":
+        if self.separator == " " and _is_padded(lines):
             lines = lines.replace(b"\t", b" ")
             while b"  " in lines:
                 lines = lines.replace(b"  ", b" ")
@@ -71,6 +81,11 @@ class _Dialect:
         return [self.cells(text.replace("\r", "")) for text in texts]
 
 
+def _is_padded(lines: bytes) -> bool:
+    codes = np.frombuffer(lines, np.uint8)
+    return lines[:1] == b" " or b"\t" in lines or bool(((codes[1:] == 32) & (codes[:-1] <= 32)).any())
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     with path.open("rb") as file:
@@ -87,41 +102,46 @@ def open_source(path: Path, options: InputOptions) -> Source:
 
     def read(columns: Sequence[int]) -> Blocks:
         reader = RowReader(path, layout, columns, options.dates)
-        width, numeric = len(layout.kinds), reader.number_columns
-        # A repeated header holds numbers too, so the first column is always looked at.
-        wanted = numeric | reader.text_columns | ({0} if layout.kinds[0] == NUMBER else set())
         with _opened(path) as file:
             file.seek(offset)
             for block in whole_lines(path, file, line_end):
-                if isinstance(block, Truncation):
-                    yield block
-                    continue
-                block = dialect.tidy(block)
-                frame = parse_lines(
-                    block,
-                    width,
-                    dialect.separator,
-                    wanted,
-                    numeric=wanted - reader.text_columns,
-                    decimal_comma=layout.decimal == ",",
-                )
-                yield reader.from_numbers(frame) or reader.from_text(
-                    parse_lines(block, width, dialect.separator, range(width))
-                )
+                yield block if isinstance(block, Truncation) else _parse(dialect, layout, reader, block)
 
-    facts, from_labview = layout.facts, "Delta_X" in layout.facts
-    row_bytes = sum(len(line) + len(line_end) for line in lines[layout.first_row :]) / len(lines[layout.first_row :])
+    facts, body = layout.facts, lines[layout.first_row :]
+    rows = round((path.stat().st_size - offset) / (sum(map(len, body)) / len(body) + len(line_end)))
+    kind, start = _SEPARATORS[dialect.separator], stated_start(facts, options.dates)
+    if "Delta_X" in facts:
+        kind, start = "LabVIEW text", from_text(f"{facts.get('Date')} {facts.get('Time')}", options.dates)
     return Source(
-        format="LabVIEW text" if from_labview else _SEPARATORS[dialect.separator],
+        format=kind,
         channels=layout.channels,
         read=read,
         rate=stated_rate(facts),
-        rows=None if path.suffix.lower() in _UNPACKERS else round((path.stat().st_size - offset) / row_bytes),
-        start=from_text(f"{facts.get('Date')} {facts.get('Time')}", None)
-        if from_labview
-        else stated_start(facts, options.dates),
+        rows=None if path.suffix.lower() in _UNPACKERS else rows,
+        start=start,
         trigger=stated_trigger(facts, options.dates),
     )
+
+
+def _parse(dialect: _Dialect, layout: Layout, reader: RowReader, lines: bytes) -> Block:
+    """Straight into numbers where the lines are clean; else as text, which is a few times slower."""
+    lines, width, separator = dialect.tidy(lines), len(layout.kinds), dialect.separator
+    commas = "," in layout.decimals
+
+    def text_of(rows: Rows) -> pl.DataFrame | None:
+        chosen = pick_lines(lines, rows, len(frame))
+        text = parse_lines(chosen, width, separator, range(width))
+        return text if len(text) == len(rows) else None
+
+    # Polars would take a point for a decimal mark even where it parts the thousands.
+    if not (commas and b"." in lines):
+        numeric = reader.number_columns
+        frame = parse_lines(
+            lines, width, separator, numeric | reader.text_columns, numeric=numeric, decimal_comma=commas
+        )
+        if block := reader.from_numbers(frame, text_of):
+            return block
+    return reader.from_text(parse_lines(lines, width, separator, range(width)))
 
 
 def _head_lines(path: Path, head: bytes) -> tuple[bytes, list[bytes]]:
