@@ -4,7 +4,7 @@ from daqopen.channelbuffer import AcqBuffer
 from pqopen.powersystem import PowerSystem
 
 HARMONICS = 15
-"""Its default is 50. Fewer is less work for it, and the 15th is the highest that 1.6 kHz carries."""
+"""As many as the e-bike paper uses, and less work than its default of 50. At 1.6 kHz its FFT holds only 11."""
 
 
 def run_pqopen(waveform, mains_hz=50):
@@ -13,7 +13,7 @@ def run_pqopen(waveform, mains_hz=50):
     volts, amps = AcqBuffer(size=4 * block), AcqBuffer(size=4 * block)
     system = PowerSystem(zcd_channel=volts, input_samplerate=waveform.rate, nominal_frequency=mains_hz)
     system.add_phase(u_channel=volts, i_channel=amps)
-    system.enable_harmonic_calculation(HARMONICS)
+    system.enable_harmonic_calculation(HARMONICS if waveform.rate >= 3200 else 11)
     for start in range(0, waveform.samples, block):
         volts.put_data(waveform.volts[start : start + block])
         amps.put_data(waveform.amps[start : start + block])
