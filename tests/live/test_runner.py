@@ -197,6 +197,16 @@ def test_a_missing_upload_is_a_gap_and_a_sensor_may_start_again(tmp_path):
     assert (first["start_s"], first["end_s"]) == pytest.approx((20, 40), abs=0.2)
 
 
+def test_a_sensor_whose_first_blocks_were_lost_is_heard_again(tmp_path, monkeypatch):
+    with running(tmp_path, **UPLOAD) as runner:
+        for sequence in range(100):
+            upload(runner, sequence, sequence / 10, sequence / 10 + 0.1)
+        assert upload(runner, 5, 20, 21).duplicate
+        monkeypatch.setattr("wattwho.live.sources.upload.RESTART_AFTER_S", 0)
+        assert upload(runner, 98, 9.8, 9.9).duplicate
+        assert not upload(runner, 6, 21, 22).duplicate
+
+
 def test_a_bad_or_unwelcome_upload_takes_no_number(tmp_path, monkeypatch):
     with running(tmp_path, **UPLOAD) as runner:
         for sequence, body in [(0, b""), (0, b"123"), (-1, b"1234"), (0, bytes(5_000_000))]:

@@ -93,8 +93,8 @@ def test_many_can_begin_one_site_at_once(tmp_path):
 def test_a_meter_must_be_named_where_there_are_several(site):
     (site.folder / "site.toml").write_text('[meters.flat-1]\nsource = "sound"\n')
     assert site.meter().name == "flat-1"
-    site.meter("flat-2", create=True)
-    with pytest.raises(InputError, match=r"flat-1, flat-2.*--meter"):
+    analyze(demo(0, 10), site=site.folder, meter="flat-2")
+    with pytest.raises(InputError, match=r"flat-2, flat-1.*--meter"):
         site.meter()
     with pytest.raises(InputError, match="small letters"):
         site.meter("../flat", create=True)

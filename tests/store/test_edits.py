@@ -101,7 +101,7 @@ def test_shapes_and_curves_come_back_until_they_expire(site, meter, result):
     assert meter.event(event.id).record.shape.amps == pytest.approx(event.shape.amps)
     assert meter.alarm(alarm.id).record.curve.time_s == pytest.approx(alarm.curve.time_s)
     with site.database.writing() as db:
-        ledger.prune(db, meter.id, ledger.Retention(waveform_days=100 / 86_400))
+        ledger.prune(db, meter.id, ledger.Retention(waveform_days=100 / 86_400), latest_s=360)
     assert meter.event(event.id).record.shape is None
     assert meter.event(start_at(result, 304).id).record.shape is not None
     with pytest.raises(InputError, match="no longer kept"):

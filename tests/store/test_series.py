@@ -58,7 +58,7 @@ def test_phases_add_up_and_a_correction_changes_the_past(meter):
 def test_old_time_is_charted_from_the_steps_that_are_kept(meter):
     fill(meter, steady(0, HOUR_S), steady(3 * DAY_S, 3 * DAY_S + 600), steady(32 * DAY_S, 32 * DAY_S + 600))
     with meter.database.writing() as db:
-        ledger.prune(db, meter.id, ledger.Retention())
+        ledger.prune(db, meter.id, ledger.Retention(), latest_s=32 * DAY_S + 600)
     charts = [meter.power(START + day * DAY_S, START + day * DAY_S + 600) for day in (0, 3, 32)]
     assert [chart.step_s for chart in charts] == [900, 60, 5]
     assert [chart.total_w[0] for chart in charts] == pytest.approx([1000] * 3)

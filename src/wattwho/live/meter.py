@@ -30,6 +30,8 @@ from wattwho.store.writer import Written
 log = logging.getLogger("wattwho")
 
 FIND_MAINS_S = 5.0
+BETWEEN_FAULTS_S = 10.0
+"""A monitor that fails again sooner than this is given up."""
 NO_MAINS = "The samples hold no mains voltage of 50 or 60 Hz. Check the sensor's wiring, the rate and the scales."
 
 
@@ -58,7 +60,7 @@ class LiveMeter:
         self._position: Position | None = None
         self._counts: Counter[str] = Counter()
         self._newest: Counter[type] = Counter()
-        self._samples_s = 0.0
+        self._samples_s = self._next_fault_at = 0.0
         self._outages: set[int] = set()
         self._restore()
         with store.database.reading() as db:
@@ -88,7 +90,7 @@ class LiveMeter:
                 return Receipt(sequence, duplicate=True)
             if not self.inbox.offer([*taken[0], taken[1]]):
                 raise Busy(f"The meter {self.name} cannot take a block now. Send it again in a second.")
-            source.position = taken[1]
+            source.accept(taken[1])
         return Receipt(sequence, duplicate=False)
 
     def work(self) -> bool:
@@ -102,9 +104,11 @@ class LiveMeter:
         except InputError as error:
             self.stop(End(error))
         except Exception as error:
-            if not isinstance(self.session, SensorSession):
+            if not isinstance(self.session, SensorSession) or time.monotonic() < self._next_fault_at:
+                self.session = None
                 self.stop(End(error))
             else:
+                self._next_fault_at = time.monotonic() + BETWEEN_FAULTS_S
                 # Better a fresh monitor, which finds a charge that is under way, than none.
                 log.exception("The monitor of %s met a fault, and begins again.", self.name)
                 self.session = None
@@ -246,6 +250,8 @@ class LiveMeter:
             return
         try:
             self.session = SensorSession(self.store, stream, self._make_monitor, self.source.live)
+        except InputError:
+            raise
         except (ValueError, LookupError, TypeError):
             log.warning("The stored state of %s does not suit this release, so its monitor begins afresh.", self.name)
             return

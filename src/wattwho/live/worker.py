@@ -78,6 +78,8 @@ class Worker:
             meter.stop()
         self._retry_at = 0.0
         self._commit([meter for meter in self._meters if (s := meter.session) and s.may_save and s.unsaved])
+        if self.storage_problem:
+            raise StoreFull(f"The history that waited in memory is lost. {self.storage_problem}")
 
     def _round(self) -> None:
         now = time.monotonic()
@@ -117,7 +119,7 @@ class Worker:
             self._announce_unstored(meters)
             return
         try:
-            with self._site.database.writing() as db:
+            with self._site.database.writing(RETRY_STORAGE_S) as db:
                 results = [meter.save(db) for meter in meters]
                 messages = [
                     message
@@ -162,7 +164,7 @@ class Worker:
         for meter in meters:
             at, clock = self._pruned.get(meter.name, (-PRUNE_EVERY_S, 0.0))
             if now - at >= PRUNE_EVERY_S or meter.status.clock - clock >= PRUNE_EVERY_STREAM_S:
-                ledger.prune(db, meter.store.id, self._retention)
+                ledger.prune(db, meter.store.id, self._retention, meter.status.clock - meter.status.epoch)
                 outbox.prune(db, time.time())
                 self._pruned[meter.name] = now, meter.status.clock
 

@@ -84,7 +84,7 @@ class Broker:
         if not self.connected:
             return False
         if not self._unacknowledged or self._unacknowledged[0] is not message:
-            sent = self._client.publish(f"{self._topic(message.meter)}/alarm", message.body, qos=1)
+            sent = self._client.publish(f"{self._topic(message.meter)}/alarm", message.body, qos=1, retain=True)
             if sent.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 return False
             self._unacknowledged = message, sent

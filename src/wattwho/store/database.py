@@ -9,7 +9,7 @@ from pathlib import Path
 from wattwho.errors import InputError
 from wattwho.store import schema
 
-BUSY_TIMEOUT_S = 30
+BUSY_TIMEOUT_S = 120
 RESERVE_BYTES = 256 * 1024
 """Set aside beside the file and given up when the disk is full, since even opening it takes a little room."""
 
@@ -47,9 +47,10 @@ class Database:
             self._set_reserve_aside()
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, which is on the disk when the block ends."""
+    def writing(self, patience_s: float = BUSY_TIMEOUT_S) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is on the disk when the block ends. It waits `patience_s` for another writer."""
         with self._lock, self._explained(), self._writer:
+            self._writer.execute(f"PRAGMA busy_timeout = {round(patience_s * 1000)}")
             self._writer.execute("BEGIN IMMEDIATE")
             yield self._writer
 
@@ -136,7 +137,8 @@ class Database:
             primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if primary_code in _UNWRITABLE:
                 raise StoreFull(
-                    f"{self.path} cannot be written: {error}. Check the disk's free space and the folder's permissions."
+                    f"{self.path} cannot be written: {error}. Check the disk's free space, the folder's permissions, "
+                    "and that no other program holds the file."
                 ) from error
             if primary_code in _DAMAGED:
                 raise InputError(

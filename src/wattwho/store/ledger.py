@@ -21,18 +21,15 @@ def origin_of(epoch: float) -> float:
 
 @dataclass(frozen=True)
 class Retention:
-    """How many days the bulky parts are kept, counted back from a meter's latest data."""
+    """How many days the bulky parts are kept, counted back from a live meter's clock."""
 
     five_second_days: float = 2
     minute_days: float = 31
     waveform_days: float = 90
 
 
-def prune(db: sqlite3.Connection, meter: int, retention: Retention) -> None:
-    epoch, latest_s = db.execute(
-        "SELECT epoch, (SELECT coalesce(max(end_s), 0) FROM streams WHERE meter = m.id) FROM meters m WHERE id = ?",
-        [meter],
-    ).fetchone()
+def prune(db: sqlite3.Connection, meter: int, retention: Retention, latest_s: float) -> None:
+    (epoch,) = db.execute("SELECT epoch FROM meters WHERE id = ?", [meter]).fetchone()
     for step_s, days in zip(STEPS_S, (retention.five_second_days, retention.minute_days), strict=False):
         oldest = (epoch - origin_of(epoch) + latest_s - days * DAY_S) // step_s
         for table in ("line_usage", "run_usage"):

@@ -165,11 +165,12 @@ class MeterQueries:
 
 
 def find_alarms(db: sqlite3.Connection, meter: int | None, active: bool | None, limit: int) -> list[Entry[Alarm]]:
-    whose = "?1 IS NULL" if meter is None else "t.meter = ?1"
+    whose = "1" if meter is None else "t.meter = :meter"
+    which = {None: "1", True: "t.cleared_s IS NULL AND active", False: "NOT active"}[active]
     found = db.execute(
-        f"{rows.select(Alarm)} WHERE {whose} AND (?2 IS NULL OR active = ?2) "
-        "ORDER BY m.epoch + t.raised_s DESC LIMIT ?3",
-        [meter, active, _checked(limit)],
+        f"{rows.select(Alarm, 'alarms_open')} WHERE {whose} AND {which} "
+        "ORDER BY m.epoch + t.raised_s DESC LIMIT :limit",
+        {"meter": meter, "limit": _checked(limit)},
     )
     return [rows.alarm_entry(row) for row in found]
 

@@ -69,18 +69,18 @@ def retimed(record: T, place: Callable[[float], float]) -> T:
     return replace(record, **changes)
 
 
-def select(kind: type[Timed]) -> str:
+def select(kind: type[Timed], index: str | None = None) -> str:
     """The start of a query for rows that `from_row` can read. The record's table is `t`."""
-    table = TABLES[kind].name
+    table = f"{TABLES[kind].name} t" + (f" INDEXED BY {index}" if index else "")
     if kind is QualityIssue:
-        return f"SELECT t.* FROM {table} t"
+        return f"SELECT t.* FROM {table}"
     if kind is Alarm:
         return (
             "SELECT t.*, t.cleared_s IS NULL AND NOT s.finished AS active, m.name AS meter_name, m.epoch "
-            "FROM alarms t JOIN streams s ON s.id = t.stream JOIN meters m ON m.id = t.meter"
+            f"FROM {table} JOIN streams s ON s.id = t.stream JOIN meters m ON m.id = t.meter"
         )
     name = "SELECT name FROM appliances a WHERE a.meter = t.meter AND a.id = t.appliance_id"
-    return f"SELECT t.*, coalesce(({name}), t.type) AS appliance FROM {table} t"
+    return f"SELECT t.*, coalesce(({name}), t.type) AS appliance FROM {table}"
 
 
 def from_row(kind: type[T], row: sqlite3.Row | dict[str, Any]) -> T:

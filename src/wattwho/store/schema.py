@@ -92,6 +92,7 @@ CREATE TABLE alarms (
     acknowledged INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (meter, id), UNIQUE (stream, local_id)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX alarms_open ON alarms (meter, cleared_s);
 
 CREATE TABLE quality (
     meter INTEGER NOT NULL, id INTEGER NOT NULL,

@@ -80,13 +80,15 @@ class Site:
         self.close()
 
     def meter_names(self) -> list[str]:
+        """Those that have a history."""
+        query = "SELECT name FROM meters WHERE id IN (SELECT meter FROM streams) ORDER BY id"
         with self.database.reading() as db:
-            return [row[0] for row in db.execute("SELECT name FROM meters ORDER BY id")]
+            return [row[0] for row in db.execute(query)]
 
     def meter(self, name: str | None = None, create: bool = False) -> MeterStore:
         """With no name, the site's only meter."""
         if name is None:
-            names = self.meter_names() or self._configured_meters() or [DEFAULT_METER]
+            names = list(dict.fromkeys([*self.meter_names(), *self._configured_meters()])) or [DEFAULT_METER]
             if len(names) > 1:
                 raise InputError(f"The site has the meters {_some(names)}. Choose one with --meter.")
             name, create = names[0], True

@@ -116,7 +116,7 @@ class Writer:
 
     def open_runs(self, db: sqlite3.Connection) -> dict[int, Run]:
         """By the monitor's id."""
-        query = f"{rows.select(Run)} INDEXED BY runs_open WHERE stream = ? AND off_s IS NULL"
+        query = f"{rows.select(Run, 'runs_open')} WHERE stream = ? AND off_s IS NULL"
         return {row["local_id"]: rows.from_row(Run, row) for row in db.execute(query, [self.stream])}
 
     def stored_id(self, db: sqlite3.Connection, kind: type[Timed], local_id: int) -> int | None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from wattwho.live import SiteRunner
 
 SOURCES = "- for raw int16 on stdin, tcp://HOST:PORT, sound, sound:DEVICE, daqopen://HOST:PORT, or a file to replay."
+NOTHING_BULKY = dict.fromkeys(("five_second_days", "minute_days", "waveform_days"), 0.01)
+"""With no site the history is in memory, where nobody can read it."""
 
 
 def register(app: typer.Typer) -> None:
@@ -45,7 +47,7 @@ def watch(
 ) -> None:
     """Follow one sensor, printing each event and alarm as it is decided."""
     from wattwho.cli.ticker import Ticker
-    from wattwho.live import SiteRunner, load_config
+    from wattwho.live import SiteConfig, SiteRunner, load_config
     from wattwho.live.config import MeterConfig
     from wattwho.live.sources.addresses import check_address, open_source
     from wattwho.live.sources.paced import Replay
@@ -57,7 +59,7 @@ def watch(
     samples = open_source(source, options, speed)
     dated = not isinstance(samples, Replay) or samples.recording.start is not None
     with Site.temporary() if site is None else Site.open(site, create=True) as opened:
-        config = load_config(opened.folder)
+        config = load_config(site) if site else SiteConfig.model_validate({"retention": NOTHING_BULKY})
         name = opened.meter(meter, create=True).name
         configured = config.meters.get(name) or MeterConfig.model_construct(source=source)
         own = configured.model_copy(update={**asdict(options), "label": config.label_of(name)})

@@ -1,6 +1,7 @@
 """Blocks of samples that a sensor posts, numbered so that a retry counts once."""
 
 import threading
+import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from wattwho.records import Chunk
 
 MAX_UPLOAD_BYTES = 4 * 1024 * 1024
 MAX_SEQUENCE = 2**53
+RECENT_BLOCKS = 64
+RESTART_AFTER_S = 60.0
 
 
 class Busy(Exception):
@@ -40,6 +43,7 @@ class Upload(Source):
     def __init__(self, options: InputOptions) -> None:
         self.position: Position | None = None
         self.lock = threading.Lock()
+        self._accepted_at = time.monotonic()
         self._frames = Int16Frames(options)
 
     def read(self, stop: threading.Event) -> Iterator[Chunk]:
@@ -57,15 +61,20 @@ class Upload(Source):
                 f"(little-endian int16 for each channel), up to {MAX_UPLOAD_BYTES:,} bytes at a time."
             )
         before, checksum, waveform = self.position, zlib.crc32(body), self._frames.decode(body)
-        # A sensor that has started again counts from where it first did, with other samples.
-        if (
-            before is None
-            or sequence < before.first
-            or (sequence == before.first and checksum != before.first_checksum)
-        ):
+        if before is None or self._has_restarted(before, sequence, checksum):
             return [Break("The sensor started again."), waveform], Position(sequence, checksum, sequence)
         if sequence <= before.last:
             return None
         missing = sequence - before.last - 1
         lost = [Break(f"{missing} uploaded blocks never arrived.", missing * waveform.duration_s)] if missing else []
         return [*lost, waveform], Position(before.first, before.first_checksum, sequence)
+
+    def accept(self, position: Position) -> None:
+        self.position, self._accepted_at = position, time.monotonic()
+
+    def _has_restarted(self, before: Position, sequence: int, checksum: int) -> bool:
+        """It counts from where it first did, with other samples; or it lost those blocks, and stays far back."""
+        if sequence == before.first:
+            return checksum != before.first_checksum
+        stays_back = sequence < before.last - RECENT_BLOCKS and time.monotonic() - self._accepted_at > RESTART_AFTER_S
+        return sequence < before.first or stays_back
