@@ -2,22 +2,20 @@ import json
 import os
 import pty
 import subprocess
-import sys
 from contextlib import suppress
 
 import numpy as np
 import pytest
 import soundfile
+from rigs import SCALE_FLAGS, WATTWHO
 
 import wattwho
 from wattwho.records import ALARM_CAVEAT
 
-SCALES = ("--volts-scale", "500", "--amps-scale", "100")
-
 
 def run(folder, *arguments, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-    return subprocess.run([sys.executable, "-m", "wattwho", *arguments], cwd=folder, text=True, **streams)
+    return subprocess.run([*WATTWHO, *arguments], cwd=folder, text=True, **streams)
 
 
 @pytest.fixture
@@ -33,7 +31,7 @@ def recording(tmp_path):
 def test_analyze_prints_what_the_library_finds_and_writes_its_files(recording, tmp_path):
     outputs = ("--json", "--csv", "tables", "--report", "report.html", "--site", "site")
 
-    done = run(tmp_path, "analyze", recording, *SCALES, *outputs)
+    done = run(tmp_path, "analyze", recording, *SCALE_FLAGS, *outputs)
 
     result = json.loads(done.stdout)
     assert result["energy_wh"] == pytest.approx(1000 * 10 / 3600, rel=0.01)
@@ -47,7 +45,7 @@ def test_a_terminal_sees_a_progress_bar_and_stdout_does_not(recording, tmp_path,
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()
 
-    done = run(tmp_path, "analyze", recording, *SCALES, "--json", stderr=terminal)
+    done = run(tmp_path, "analyze", recording, *SCALE_FLAGS, "--json", stderr=terminal)
 
     os.close(terminal)
     shown = b""
@@ -70,7 +68,7 @@ def test_a_terminal_sees_a_progress_bar_and_stdout_does_not(recording, tmp_path,
 def test_a_mistake_gives_one_message_and_loses_nothing(recording, tmp_path, arguments, message):
     before = recording.read_bytes()
 
-    done = run(tmp_path, "analyze", recording, *SCALES, *arguments)
+    done = run(tmp_path, "analyze", recording, *SCALE_FLAGS, *arguments)
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr

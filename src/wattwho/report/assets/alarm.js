@@ -18,6 +18,8 @@ export function verdict({ state, confirmed_s }, over = false) {
   return { title: "An e-bike battery was charged", level: "danger" };
 }
 
+export const overduePill = ({ overdue_s }) => overdue_s != null && h("span.pill", "Past the set time");
+
 function stages({ stage }) {
   const all = ["constant_current", "constant_voltage", stage === "float" ? "float" : "finished"];
   const step = (each) => h("li", { "aria-current": each === stage && "step" }, sentence(each));
@@ -41,9 +43,7 @@ export function alarmCard(alarm, clock, { over, actions }) {
     h(
       "header",
       h("span.sign", icon(level === "quiet" ? "check" : "ebike_charger")),
-      h("h2", title),
-      h("span.pill", sentence(alarm.state)),
-      alarm.overdue_s != null && h("span.pill", "Past the set time"),
+      h(".headline", h("h2", title), h("span.pill", sentence(alarm.state)), overduePill(alarm)),
     ),
     h("p.evidence", alarm.evidence),
     facts(

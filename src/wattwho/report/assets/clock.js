@@ -17,7 +17,7 @@ const stopwatchAxis = {
   incrs: [...STOPWATCH_STEPS, ...[1, 2, 5, 10, 20, 50, 100].map((days) => days * DAY_S)],
   values: (_, ticks) => ticks.map(stopwatch),
 };
-export const durationAxis = { ...stopwatchAxis, space: 72, values: (_, ticks) => ticks.map(duration) };
+export const durationAxis = { ...stopwatchAxis, values: (_, ticks) => ticks.map(duration) };
 
 const wallAxis = {
   values: (_plot, ticks, _axis, _space, step) =>

@@ -6,8 +6,8 @@ import { axisLabels, number, watts } from "wattwho/format";
 
 const line = (color, options) => ({ stroke: paint(color), width: 2, pxAlign: 0, points: { show: false }, ...options });
 const closed = (cycle) => [...cycle, cycle[0]];
-const aroundZero = (values) => {
-  const reach = 1.12 * Math.max(...values.map(Math.abs), 0.01);
+const aroundZero = (values, room = 1.12) => {
+  const reach = room * Math.max(...values.map(Math.abs), 0.01);
   return { range: () => [-reach, reach] };
 };
 
@@ -15,7 +15,7 @@ export function cycleChart({ volts, amps }, color) {
   const degrees = closed(volts).map((_, at) => (360 * at) / volts.length);
   const data = [degrees, closed(volts), closed(amps)];
   const options = {
-    scales: { x: { time: false }, volts: aroundZero(volts), y: aroundZero(amps) },
+    scales: { x: { time: false }, volts: aroundZero(volts, 1.02), y: aroundZero(amps, 1.25) },
     axes: [xAxis({ incrs: [90, 180], space: 40, values: (_, ticks) => ticks.map((tick) => `${tick}°`) }), yAxis("A", { space: 26 })],
     series: [{}, line("var(--muted)", { scale: "volts", width: 1, dash: [4, 4] }), line(color)],
     tooltip: (at) => [
@@ -47,7 +47,7 @@ export function traceChart(times, power, color, axis, title) {
   const range = (_, low, high) => [Math.min(low, 0), 1.15 * Math.max(high, 10)];
   const options = {
     scales: { x: { time: false }, y: { range } },
-    axes: [xAxis({ space: 56, ...axis }), yAxis("W", { space: 26 })],
+    axes: [xAxis({ space: (plot) => (plot.width < 240 ? 44 : 70), ...axis }), yAxis("W", { space: 26 })],
     series: [{}, line(color, { fill: tint(color) })],
     tooltip: (at) => power[at] != null && [h(".title", title(times[at])), tooltipRow("Power", watts(power[at]), color)],
   };

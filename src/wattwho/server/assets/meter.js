@@ -1,0 +1,63 @@
+// One meter as its pages see it: its routes, its state and its appliances, kept fresh.
+
+import { get, send } from "wattwho/api";
+import { makeClock } from "wattwho/clock";
+import { keepFresh, refreshAll } from "wattwho/refresh";
+import { makeRoster } from "wattwho/roster";
+
+export const meterLink = (name, page = "") => `#/meters/${name}${page && `/${page}`}`;
+export const clockOf = (epoch) => makeClock(new Date(1000 * epoch).toISOString(), () => Date.now() / 1000);
+
+/** Sends "status" each second or so. */
+export class Meter extends EventTarget {
+  static async open(name, signal) {
+    const meter = Object.assign(new Meter(), { name });
+    await Promise.all([meter.#readStatus(), meter.#readAppliances()]);
+    keepFresh(signal, () => meter.#readStatus(), { done: true, seconds: 1, on: meter.hears("event", "alarm", "notice") });
+    keepFresh(signal, () => meter.#readAppliances(), { done: true, seconds: 60, on: meter.hears("appliance", "notice") });
+    return meter;
+  }
+
+  get = (path, query) => get(`meters/${this.name}/${path}`, query);
+
+  /** Energy by day, up to today, or to the last day of a meter that has ended. */
+  days(count) {
+    const last = this.status.state === "ended" ? new Date(1000 * this.status.clock).toLocaleDateString("sv") : null;
+    return this.get("days", { count, last }); // Swedish dates are ISO's
+  }
+
+  async send(path, body, method) {
+    const answer = await send(`meters/${this.name}/${path}`, body, method);
+    await Promise.allSettled([this.#readStatus(), this.#readAppliances()]);
+    refreshAll();
+    return answer;
+  }
+
+  /** A test for records of these kinds from this meter. */
+  hears = (...kinds) => ({ meter, record }) => meter === this.name && kinds.includes(record);
+
+  /** Call `render(status)` now, and each time that the state has been read. */
+  watch(signal, render) {
+    this.addEventListener("status", () => render(this.status), { signal });
+    render(this.status);
+  }
+
+  /** Like `keepFresh` for a question and its picture, which is drawn again when a name or a colour changes. */
+  show(signal, ask, render, options) {
+    let answer;
+    this.addEventListener("roster", () => answer && render(answer), { signal });
+    return keepFresh(signal, async () => render((answer = await ask())), options);
+  }
+
+  async #readStatus() {
+    const status = await get(`meters/${this.name}`);
+    if (status.epoch !== this.status?.epoch) this.clock = clockOf(status.epoch);
+    this.status = status;
+    this.dispatchEvent(new Event("status"));
+  }
+
+  async #readAppliances() {
+    this.roster = makeRoster(await this.get("appliances"));
+    this.dispatchEvent(new Event("roster"));
+  }
+}

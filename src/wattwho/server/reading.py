@@ -1,0 +1,121 @@
+"""The routes that tell what is happening and what happened."""
+
+import time
+from datetime import date, datetime, timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from wattwho.report.content import picture_dict
+from wattwho.server.parameters import Id, IdFilter, Json, Limit, Runner, Store, Time
+from wattwho.store.series import MAX_POINTS
+
+router = APIRouter(prefix="/api", tags=["Reading"])
+
+
+@router.get("/site")
+def site(request: Request, runner: Runner) -> Json:
+    """The site's name, its meters, its problems and its active alarms."""
+    return {
+        "name": runner.config.name,
+        "simulated": request.app.state.simulated,
+        "meters": {status.name: status.label for status in runner.statuses()},
+        "problems": runner.health().problems,
+        "alarms": [entry.to_dict() for entry in runner.site.alarms(active=True, limit=1000)],
+    }
+
+
+@router.get("/alarms")
+def site_alarms(runner: Runner, active: bool | None = None, limit: Limit = 100) -> list[Json]:
+    """The alarms of every meter, newest first."""
+    return [entry.to_dict() for entry in runner.site.alarms(active, limit)]
+
+
+@router.get("/meters")
+def meters(runner: Runner) -> list[Json]:
+    """Each meter's state now, those with alarms first."""
+    return [status.to_dict() for status in runner.statuses()]
+
+
+@router.get("/meters/{meter}")
+async def meter_status(runner: Runner, meter: str) -> Json:
+    """One meter's state now: its power, what is on, and its active alarms."""
+    return runner.status(meter).to_dict()
+
+
+@router.get("/meters/{meter}/power")
+def power(store: Store, start: Time = None, end: Time = None, points: int = 600) -> Json:
+    """Mean power by appliance, in at most about `points` steps. By default, the last hour."""
+    end = time.time() if end is None else end
+    return store.power(end - 3600 if start is None else start, end, points).to_dict()
+
+
+@router.get("/meters/{meter}/days")
+def days(
+    runner: Runner,
+    store: Store,
+    last: Annotated[date | None, Query(gt=date(1970, 12, 31), description="Today, by default.")] = None,
+    count: Annotated[int, Query(ge=1, le=MAX_POINTS)] = 30,
+) -> Json:
+    """Energy and cost by appliance for `count` of the site's local days, ending with `last`."""
+    config = runner.config
+    last = last or datetime.now(config.zone).date()
+    return store.days(last - timedelta(count - 1), last, config.zone, config.tariff).to_dict()
+
+
+@router.get("/meters/{meter}/appliances")
+def appliances(store: Store) -> list[Json]:
+    """The appliances with their totals, the biggest user first."""
+    return [total.to_dict() for total in store.appliance_totals()]
+
+
+@router.get("/meters/{meter}/events")
+def events(
+    store: Store,
+    start: Time = None,
+    end: Time = None,
+    appliance_id: IdFilter = None,
+    before_id: IdFilter = None,
+    limit: Limit = 100,
+) -> list[Json]:
+    """Events, newest first. For the next page, give the last id as `before_id`."""
+    return [entry.to_dict() for entry in store.events(start, end, appliance_id, before_id, limit)]
+
+
+@router.get("/meters/{meter}/events/{event_id}")
+def event(store: Store, event_id: Id) -> Json:
+    """One event with its `shape`, which is null once it is no longer kept."""
+    entry = store.event(event_id)
+    return entry.to_dict() | {"shape": entry.record.shape and picture_dict(entry.record.shape)}
+
+
+@router.get("/meters/{meter}/runs")
+def runs(
+    store: Store,
+    start: Time = None,
+    end: Time = None,
+    appliance_id: IdFilter = None,
+    before_id: IdFilter = None,
+    limit: Limit = 100,
+) -> list[Json]:
+    """Runs, paged as events are."""
+    return [entry.to_dict() for entry in store.runs(start, end, appliance_id, before_id, limit)]
+
+
+@router.get("/meters/{meter}/alarms")
+def alarms(store: Store, active: bool | None = None, limit: Limit = 100) -> list[Json]:
+    """One meter's alarms, newest first."""
+    return [entry.to_dict() for entry in store.alarms(active, limit)]
+
+
+@router.get("/meters/{meter}/alarms/{alarm_id}")
+def alarm(store: Store, alarm_id: Id) -> Json:
+    """One alarm with its `curve`, the picture of its evidence."""
+    entry = store.alarm(alarm_id)
+    return entry.to_dict() | {"curve": entry.record.curve and picture_dict(entry.record.curve)}
+
+
+@router.get("/meters/{meter}/quality")
+def quality(store: Store, start: Time = None, end: Time = None, limit: Limit = 100) -> list[Json]:
+    """Faults in the signal, newest first."""
+    return [entry.to_dict() for entry in store.quality(start, end, limit)]

@@ -1,0 +1,1 @@
+from serving import served  # noqa: F401
