@@ -135,7 +135,8 @@ def outage(folder, down_s=60):
             assert watch.of("alarm", state="confirmed")
             broker.start()
             back_at = time.monotonic()
-            wait_for(lambda: len(listener.payloads("/alarm")) > 1 and listener.latest("/alarm/confirmed") == "ON")
+            with Listener(broker.port, "newcomer") as newcomer:
+                wait_for(lambda: len(listener.payloads("/alarm")) > 1 and newcomer.latest("/alarm/confirmed") == "ON")
             delay_s = time.monotonic() - back_at
     table = Table("A broker outage", ["Down for", "Alarm messages that arrived", "After its return"])
     states = ", ".join(json.loads(payload)["state"] for payload in listener.payloads("/alarm"))

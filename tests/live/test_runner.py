@@ -127,6 +127,17 @@ def test_meters_with_alarms_come_first(tmp_path):
             runner.status("flat-3")
 
 
+def test_the_alarm_of_an_abandoned_replay_does_not_stay_on(tmp_path):
+    (recording := tmp_path / "demo.raw").write_bytes(demo_raw())
+    replay = {"main": {"source": str(recording), "speed": 60, "rate": RATE, **SCALES}}
+    with running(tmp_path, meters=replay) as runner:
+        wait_for(lambda: runner.status("main").alarms)
+    with running(tmp_path, {"main": (feed := Feed())}) as runner:
+        assert not runner.status("main").alarms
+        assert not play(runner, feed, 0, 10).alarms
+        assert not runner.site.alarms(active=True)
+
+
 def test_one_meter_has_one_live_writer(tmp_path):
     with running(tmp_path, {"main": Feed()}):
         with pytest.raises(InputError, match="already watching"), running(tmp_path, {"main": Feed()}):

@@ -1,30 +1,24 @@
 """One live meter: its source, queue and session, and what is known of it now."""
 
-import json
 import logging
 import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from wattwho.errors import InputError
 from wattwho.live.config import SiteConfig
 from wattwho.live.inbox import End, Inbox, Item
+from wattwho.live.opening import Opener
 from wattwho.live.session import AlreadyHeld, ReplaySession, SensorSession, Session
 from wattwho.live.sources.base import Break, Source
-from wattwho.live.sources.paced import Replay
 from wattwho.live.sources.upload import Busy, Position, Receipt, Upload
 from wattwho.live.status import MeterStatus, State
 from wattwho.live.teaching import Lesson
-from wattwho.monitor import Monitor
-from wattwho.options import InputOptions
-from wattwho.recognition.model import load_model
-from wattwho.records import Alarm, Appliance, Chunk, Event, QualityIssue, Run, Waveform
-from wattwho.store import Entry, Identity, MeterStore, counters, identify, streams
-from wattwho.store.queries import find_alarms
+from wattwho.records import Alarm, Chunk, Event, QualityIssue, Run, Waveform
+from wattwho.store import Entry, MeterStore, counters
 from wattwho.store.writer import Written
 
 log = logging.getLogger("wattwho")
@@ -54,15 +48,17 @@ class LiveMeter:
         self.end: End | None = None
         self.saved_at = self.heard_at = time.monotonic()
         self._config = config
-        self._options = config.meters[self.name].options if self.name in config.meters else InputOptions()
-        self._model = load_model(config.model)
+        self._opener = Opener(store, source, config)
         self._items: list[tuple[Item, float]] = []
-        self._position: Position | None = None
         self._counts: Counter[str] = Counter()
         self._newest: Counter[type] = Counter()
         self._samples_s = self._next_fault_at = 0.0
         self._outages: set[int] = set()
-        self._restore()
+        try:
+            self.session = self._opener.resume()
+        except AlreadyHeld as held:
+            self.stop(End(held))
+        self._position = source.position if isinstance(source, Upload) else None
         with store.database.reading() as db:
             self.saved = self._read_saved(db)
             (self.revision,) = db.execute("SELECT revision FROM meters WHERE id = ?", [store.id]).fetchone()
@@ -221,64 +217,15 @@ class LiveMeter:
         if isinstance(item, Waveform):
             self.heard_at = time.monotonic()
             self._samples_s += item.duration_s
-            if not isinstance(self.session, ReplaySession):
-                self._fit_session(item, arrived)
+            monitor = self.session.monitor if self.session else None
+            if monitor is None or (monitor.rate, monitor.phases) != (item.rate, item.phases):
+                self.session = self._opener.begin(item, arrived)
+                self._outages.clear()
         if self.session:
             self.session.push(item, arrived)
 
-    def _fit_session(self, first: Waveform, arrived: float) -> None:
-        """Begin a new stream unless the one in hand is of this very sensor."""
-        known = self.session.settings if isinstance(self.session, SensorSession) else {}
-        if (known.get("rate"), known.get("phases")) != (first.rate, first.phases):
-            settings = {"rate": first.rate, "phases": first.phases, "wiring": self._wiring()}
-            start = arrived - max(first.duration_s, self.source.head_start_s)
-            stream = SensorSession.begin(self.store, self.source, settings, start)
-            self.session = SensorSession(self.store, stream, self._make_monitor, self.source.live)
-            self._outages.clear()
-
-    def _restore(self) -> None:
-        if isinstance(self.source, Replay):
-            identity = identify(self.source.recording, self._options, self._config.model)
-            try:
-                self.session = ReplaySession(self.store, self.source, identity, self._make_monitor)
-            except AlreadyHeld as held:
-                self.stop(End(held))
-            return
-        with self.store.database.reading() as db:
-            stream = streams.find(db, self.store.id, Identity(self.source.name, None, ""))
-        if stream is None or json.loads(stream["settings"])["wiring"] != self._wiring():
-            return
-        try:
-            self.session = SensorSession(self.store, stream, self._make_monitor, self.source.live)
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError):
-            log.warning("The stored state of %s does not suit this release, so its monitor begins afresh.", self.name)
-            return
-        position = json.loads(stream["checkpoint"]).get("upload")
-        if position and isinstance(self.source, Upload):
-            self._position = self.source.position = Position(**position)
-        else:
-            self.session.push(Break("wattwho was not running."), time.time())
-
-    def _wiring(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self._options).items() if value is not None}
-
     def _read_saved(self, db: sqlite3.Connection) -> Saved:
-        following = self.session and not self.session.finished
-        open_runs = self.session.writer.open_runs(db) if self.session and following else {}
-        return Saved(open_runs, find_alarms(db, self.store.id, True, 100), counters.read(db, self.store.id))
-
-    def _make_monitor(
-        self, rate: float, phases: int, known: Sequence[Appliance], state: dict[str, Any] | None
-    ) -> Monitor:
-        return Monitor(
-            rate,
-            phases=phases,
-            model=self._model,
-            clamp=self._options.clamp,
-            phase_error_deg=self._options.phase_error_deg,
-            appliances=known,
-            overdue_after_s=self._config.alarm.overdue_after_hours * 3600,
-            state=state,
-        )
+        totals = counters.read(db, self.store.id)
+        if self.session is None or self.session.finished:
+            return Saved({}, [], totals)
+        return Saved(self.session.writer.open_runs(db), self.session.writer.open_alarms(db), totals)

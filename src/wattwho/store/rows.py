@@ -76,7 +76,8 @@ def select(kind: type[Timed], index: str | None = None) -> str:
         return f"SELECT t.* FROM {table}"
     if kind is Alarm:
         return (
-            "SELECT t.*, t.cleared_s IS NULL AND NOT s.finished AS active, m.name AS meter_name, m.epoch "
+            "SELECT t.*, t.cleared_s IS NULL AND NOT s.finished AND s.id IS m.followed_stream AS active, "
+            "m.name AS meter_name, m.epoch "
             f"FROM {table} JOIN streams s ON s.id = t.stream JOIN meters m ON m.id = t.meter"
         )
     name = "SELECT name FROM appliances a WHERE a.meter = t.meter AND a.id = t.appliance_id"

@@ -15,6 +15,7 @@ CREATE TABLE meters (
     name TEXT NOT NULL UNIQUE,
     epoch REAL NOT NULL,                    -- Unix time
     revision INTEGER NOT NULL DEFAULT 0,    -- counts the edits that a live monitor must catch up with
+    followed_stream INTEGER,                -- the one that was last run live: only its open alarms are active
     imported_wh REAL NOT NULL DEFAULT 0,
     exported_wh REAL NOT NULL DEFAULT 0
 ) STRICT;

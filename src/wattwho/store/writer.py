@@ -67,6 +67,7 @@ class Writer:
         placed = {index: self._write_record(db, merger, self._records[index]) for index in order}
         self._ledger.write(db, self.meter, self.stream, lambda run_id: self.stored_id(db, Run, run_id) or 0)
         if self._live:
+            db.execute("UPDATE meters SET followed_stream = ? WHERE id = ?", [self.stream, self.meter])
             self._advance_counters(db)
         db.executemany("REPLACE INTO clock_steps VALUES (?, ?, ?)", [(self.stream, *s) for s in self.clock.unsaved])
         db.execute(
@@ -118,6 +119,10 @@ class Writer:
         """By the monitor's id."""
         query = f"{rows.select(Run, 'runs_open')} WHERE stream = ? AND off_s IS NULL"
         return {row["local_id"]: rows.from_row(Run, row) for row in db.execute(query, [self.stream])}
+
+    def open_alarms(self, db: sqlite3.Connection) -> list[Entry[Alarm]]:
+        query = f"{rows.select(Alarm, 'alarms_open')} WHERE t.meter = ? AND t.cleared_s IS NULL AND t.stream = ?"
+        return [replace(rows.alarm_entry(row), active=True) for row in db.execute(query, [self.meter, self.stream])]
 
     def stored_id(self, db: sqlite3.Connection, kind: type[Timed], local_id: int) -> int | None:
         query = f"SELECT id FROM {TABLES[kind].name} WHERE stream = ? AND local_id = ?"

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from wattwho.live.sources.base import Source
+from wattwho.live.sources.base import Source, log
 from wattwho.options import InputOptions
 from wattwho.records import Chunk, Waveform
 from wattwho.sources import open_recording
@@ -46,6 +46,8 @@ class Replay(Paced):
 
     def __init__(self, path: str, options: InputOptions, speed: float | None) -> None:
         self.recording = open_recording(path, options)
+        for note in self.recording.notes:
+            log.info("%s", note)
         super().__init__(self.recording.chunks(), speed)
         self.name, self.live = self.recording.name, False
 
