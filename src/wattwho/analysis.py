@@ -1,5 +1,6 @@
 """The main job: a recording through a monitor, into a result."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from typing import Any
@@ -40,6 +41,8 @@ def analyze(
         source = _scaled(source, settings)
     elif not isinstance(source, Recording):
         source = open_recording(source, settings)
+    for note in source.notes if isinstance(source, Recording) else ():
+        logging.getLogger("wattwho").info("%s", note)
     if site is None:
         return _run(source, settings, model, appliances, progress)
 

@@ -8,6 +8,7 @@ from importlib import import_module
 import typer
 
 from wattwho.cli import commands
+from wattwho.cli.printing import say
 from wattwho.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -28,5 +29,5 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        typer.echo(f"wattwho: {error}", err=True)
+        say(f"wattwho: {error}")
         sys.exit(2)

@@ -15,6 +15,7 @@ from wattwho.view import LEAD_S, ONSET_CYCLES
 LONG_BREAK_S = 2.0
 """After this much missing signal, what runs must be worked out afresh."""
 LARGEST_CONTEXT_S = 5.0
+_LONGEST_PART_S = 0.035
 _NO_CYCLES = np.empty((0, CYCLE_POINTS), np.float32)
 
 
@@ -55,6 +56,8 @@ class Detector:
         if end > start:
             found += self._first_look(start, end)
             mark = Mark(float(loop["position"]) / self.front.rate, float(loop["energy_ws"]), float(loop["metered_s"]))
+            if loop["locked"]:
+                mark = self._carried(mark, end - 1, self.front.received_s)
             found.append(Lull(self._steady(start, end), mark, self.front.reached_s, "last"))
         self._begin()
         return found
@@ -68,7 +71,8 @@ class Detector:
     def _scan(self, ending: bool) -> list[Reading]:
         history, state = self.front.cycles, self._cusum
         if self._first_mark is None and history.end > state["began"]:
-            self._first_mark = self._mark(int(state["began"]))
+            began = int(state["began"])
+            self._first_mark = self._carried(self._mark(began), began, self.front.locked_from_s)
         while kind := cusum.scan(history[0 : history.end], history.first, self._sums, self._cusums, ending):
             cycles, due = state["found"].tolist(), int(state["next"])
             if kind == cusum.STEP:
@@ -136,6 +140,12 @@ class Detector:
     def _mark(self, number: int) -> Mark:
         zero, *_, energy_ws, metered_s = self._cycle(number).item()
         return Mark(zero / self.front.rate, energy_ws, metered_s)
+
+    def _carried(self, mark: Mark, number: int, to_s: float) -> Mark:
+        """A mark moved over the part of a cycle at either end of the signal, at the power of cycle `number`."""
+        part_s = to_s - mark.time_s if abs(to_s - mark.time_s) < _LONGEST_PART_S else 0.0
+        energy_ws = mark.energy_ws + part_s * float(self._cycle(number)["power_w"])
+        return Mark(mark.time_s + part_s, energy_ws, mark.metered_s + part_s)
 
     def _end_s(self, number: int) -> float:
         zero, period, *_ = self._cycle(number - 1).item()

@@ -52,6 +52,7 @@ class FrontEnd:
         self._tables = np.zeros((2, int(1.1 * self.rate / LOWEST_HZ) + 4), np.float32)
         self._delay_turns = phase_error_deg / 360
         self._searched = 0
+        self.locked_from_s = 0.0
         self._faults: dict[QualityKind, bool] = dict.fromkeys(("gap", "outage", "sag", "clipping"), False)
 
     @property
@@ -62,6 +63,10 @@ class FrontEnd:
     def reached_s(self) -> float:
         """How far the samples have been looked at."""
         return float(self.loop["position"] if self.loop["locked"] else self._searched) / self.rate
+
+    @property
+    def received_s(self) -> float:
+        return self._volts.end / self.rate
 
     def append(self, volts: Floats, amps: Floats) -> None:
         """Take up to LARGEST_APPEND_S of samples."""
@@ -149,7 +154,7 @@ class FrontEnd:
         loop["position"] = start + zero + (period if zero < MARGIN - 2 else 0)
         loop["period"], loop["lateness"], loop["locked"] = period, 0.0, 1
         loop["usual_volts"] = loop["usual_volts"] or abs(tone.phasor)
-        self._searched = start + math.ceil(period)
+        self._searched, self.locked_from_s = start + math.ceil(period), start / self.rate
 
     def _interrupt(self, kind: QualityKind, time_s: float) -> list[Condition]:
         self.loop["sag_cycles"] = self.loop["clipping_hold"] = 0

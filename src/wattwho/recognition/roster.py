@@ -81,7 +81,7 @@ class Roster:
 
     def teach(self, name: str, event: Event) -> Appliance:
         """Name the appliance of an event. A name that is in use gains one more example."""
-        name = _checked(name)
+        name = checked_name(name)
         named, guessed = self._named(name), self._by_id.get(event.appliance_id)
         if named is not None:
             return self._put(replace(self.correct(event, named.id), taught=True))
@@ -101,7 +101,7 @@ class Roster:
         return self._put(right, example)
 
     def rename(self, appliance_id: int, name: str) -> Appliance:
-        name = _checked(name)
+        name = checked_name(name)
         if (holder := self._named(name)) and holder.id != appliance_id:
             raise InputError(
                 f"Appliance {holder.id} is already called {name!r}. Merge the two, or choose another name."
@@ -194,7 +194,7 @@ def _example_in(event: Event) -> tuple[float, ...]:
     return example_of(event.shape.volts, event.shape.amps)
 
 
-def _checked(name: str) -> str:
+def checked_name(name: str) -> str:
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or len(name.splitlines()) > 1:
         raise InputError(f"{name[:LONGEST_NAME]!r} cannot be a name. Give 1 to {LONGEST_NAME} characters on one line.")

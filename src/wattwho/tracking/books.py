@@ -8,7 +8,7 @@ import numpy as np
 
 from wattwho.mains.harmonics import reactive_power
 from wattwho.mains.signature import LENGTH, size
-from wattwho.records import PHASES, UNKNOWN, Appliance, Direction, Event, EventShape, Floats, Record, Run, Usage
+from wattwho.records import UNKNOWN, Appliance, Direction, Event, EventShape, Floats, Record, Run, Usage
 from wattwho.tracking.ledger import Ledger
 from wattwho.tracking.loads import Load
 from wattwho.view import EventView
@@ -70,7 +70,6 @@ class Books:
         self.accounts.last_run_id += 1
         load = Load(
             id=self.accounts.last_run_id,
-            phase="".join(PHASES[phase] for phase in phases),
             on_s=on_s,
             settled_s=settled_s,
             signature=np.zeros_like(signature),

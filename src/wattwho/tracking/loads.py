@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wattwho.mains.signature import PULSED, distortion, size
-from wattwho.records import CHARGER, Floats, Run
+from wattwho.records import CHARGER, PHASES, Floats, Run
 from wattwho.stored import StoredFloats
 
 SMALLEST_LOAD_W = 15.0
@@ -48,7 +48,6 @@ def traits_of(kind: str) -> Traits:
 @dataclass(eq=False, kw_only=True)
 class Load:
     id: int
-    phase: str
     on_s: float
     settled_s: float
     """When the last stage of its start ended."""
@@ -75,6 +74,10 @@ class Load:
     parent_id: int = 0
     """A larger rectifier of which this may be no more than a step up. It is folded in if that proves restless."""
     first_w: float = 0.0
+    surged: bool = False
+    """Its start filled a capacitor, so it is surely a load of its own."""
+    ran_up: bool = False
+    """It is a motor whose run-up was seen."""
     is_inherited: bool = False
     """It was running when we first looked, so it may be several loads."""
     pauses: int = 0
@@ -108,6 +111,10 @@ class Load:
 
     def is_restless(self, time_s: float) -> bool:
         return self.wobble > 0.02 or (self.wandered_s is not None and time_s - self.wandered_s < _RESTLESS_S)
+
+    @property
+    def phase(self) -> str:
+        return "".join(PHASES[phase] for phase in sorted(self.phase_w))
 
     @property
     def power_w(self) -> float:

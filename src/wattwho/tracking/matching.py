@@ -12,7 +12,8 @@ from wattwho.records import CHARGER, UNKNOWN, Floats
 from wattwho.tracking.drift import kinship
 from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load, neighbours_w
 
-_AKIN = 0.88
+_AKIN, _LOOSELY_AKIN = 0.88, 0.65
+_SMALLEST_PARENT_W = 70.0
 _LARGEST_PAIRED = 12
 """Pairs are looked for among this many of the most recent loads."""
 _FAN_AND_LAMP_W = (18.0, 120.0)
@@ -72,6 +73,7 @@ def match_known(change: Change, loads: list[Load]) -> Match | None:
         slack = slack_w(load, change.time_s)
         if falls and not _magnetron_rests(change, load):
             cost = min(misfit(change, -load.signature, slack), 2 + misfit(change, -load.settled_signature, slack))
+            cost += 2 * (load.type == "microwave")  # a rest that was really its end is put right later
             matches.append(Match(cost, (load,), True))
         matches += [Match(misfit(change, level - load.signature, slack), (load,), False) for level in load.levels]
     best = min(matches, key=lambda match: match.cost, default=None)
@@ -106,10 +108,24 @@ def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load
     return max((load for load in margins if margins[load] > 0), key=margins.__getitem__, default=None)
 
 
-def match_parent(change: Change, loads: list[Load]) -> Load | None:
-    """A rectifier that could have made this rise itself, though it has not been seen to wander yet."""
-    larger = [load for load in loads if load.type == CHARGER and change.power_w < 0.7 * power_of(load.signature)]
-    return next((load for load in larger if not load.parent_id and _kinship(change, load) > _AKIN), None)
+def match_parent(change: Change, loads: list[Load], kind: str) -> Load | None:
+    """Electronics that could have made this rise themselves, though they have not been seen to wander yet."""
+    is_pulsed = distortion(change.signature) > PULSED and kind in ("electronics", UNKNOWN, CHARGER)
+    for load in loads:
+        share = change.power_w / max(power_of(load.signature), 1.0)
+        if load.parent_id or load.type not in ("electronics", CHARGER) or load.power_w < _SMALLEST_PARENT_W:
+            continue
+        if is_pulsed and share < 0.7 and distortion(load.signature) > PULSED and _kinship(change, load) > _AKIN:
+            return load
+        if share < 0.2 and likeness(change.signature, load.signature) > 0.98:
+            return load
+    return None
+
+
+def match_speed(change: Change, loads: list[Load]) -> Load | None:
+    """The motor that has gone up a speed: a second one would have needed a run-up, as this one did."""
+    motors = (load for load in loads if load.ran_up and change.power_w < power_of(load.signature))
+    return next((load for load in motors if likeness(change.signature, load.signature) > 0.997), None)
 
 
 def _wander_margin(change: Change, load: Load, kind: str) -> float:
@@ -121,8 +137,10 @@ def _wander_margin(change: Change, load: Load, kind: str) -> float:
         return 0.0
     if is_pulsed and (is_restless or change.power_w < 0):
         is_possible = share < 0.8 if change.power_w < 0 else size(change.signature) < 1.2 * load.peak
-        is_other = kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25
-        return _kinship(change, load) - _AKIN + 0.06 * is_restless if is_possible and not is_other else 0.0
+        is_as_pulsed = distortion(change.signature) > 0.7 * distortion(load.signature)
+        if not is_possible or not is_as_pulsed or (kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25):
+            return 0.0
+        return _kinship(change, load) - (_LOOSELY_AKIN if is_restless else _AKIN)
     if change.power_w < 0:
         return alike - (0.93 if is_restless else 0.97) if share < 0.8 else 0.0
     if load.type in ("induction_cooker", "ev_charger"):

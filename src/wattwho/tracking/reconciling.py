@@ -153,9 +153,22 @@ class Reconciler:
             own = charger.signature[self._ledger.span]
             signature, amps = signature - own, amps - pulse_current(steady.volts, amps)
         if signature[0] > max(least_w, SMALLEST_LOAD_W):
-            load = self._open_from_base(signature, on_s)
-            load.is_inherited = True
-            self._books.name(load, steady.view(amps, on_s))
+            self._inherit(steady, signature, amps, on_s)
+
+    def _inherit(self, steady: Steady, signature: Floats, amps: Floats, on_s: float) -> None:
+        books, ledger = self._books, self._ledger
+        for load in books.loads:
+            elsewhere = load.signature[books.ledgers[min(load.phase_w)].span]
+            is_balanced = size(elsewhere - signature) < 0.2 * size(signature)
+            if load.is_inherited and ledger.phase not in load.phase_w and abs(load.on_s - on_s) < 0.1 and is_balanced:
+                ledger.move_base(-signature)
+                load.phase_w[ledger.phase] = 0.0
+                books.move(load, books.widened({ledger.phase: signature}))
+                books.name(load, steady.view(amps * len(load.phase_w), on_s))
+                return
+        load = self._open_from_base(signature, on_s)
+        load.is_inherited = True
+        books.name(load, steady.view(amps, on_s))
 
     def own_amps(self, steady: Steady, signature: Floats) -> Floats:
         """The cycle of one part of a window. The harmonics that a signature lacks are taken to be all its own."""

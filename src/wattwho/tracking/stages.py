@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from wattwho.mains.harmonics import reactive_power
 from wattwho.mains.signature import likeness
-from wattwho.records import CHARGER
+from wattwho.records import CHARGER, Floats
 from wattwho.tracking.books import Guess
 from wattwho.tracking.loads import Load, traits_of
 from wattwho.tracking.matching import Change
@@ -18,11 +20,28 @@ _LONGEST_LEAD_S = 8.0
 _COLD_MAGNETRON_W = 450.0
 
 
-def has_inrush(view: EventView, since_s: float = 0.0) -> bool:
-    """Whether the power overshot, after `since_s`. Only something that has just been connected does."""
-    since = max(view.start_cycle - round((view.start_s - since_s) * view.mains_hz), 0)
-    peak_w = view.trace_w[min(since, view.start_cycle) : view.settled_cycle + 1].max()
-    return bool(peak_w - view.trace_w[view.settled_cycle :].max() > max(30.0, 0.3 * view.power_w))
+def _since(view: EventView, since_s: float) -> Floats:
+    """The transient's power, with as much of what led up to it as came after `since_s`."""
+    earliest = view.start_cycle - max(round((view.start_s - since_s) * view.mains_hz), 3)
+    return view.trace_w[max(earliest, 0) : view.settled_cycle + 8]
+
+
+def overshoot_w(view: EventView) -> float:
+    """By how much a start's first tenth of a second drew more than its last."""
+    return float(view.trace_w[view.start_cycle + 1 : view.start_cycle + 7].mean() - view.trace_w[-6:].mean())
+
+
+def has_inrush(view: EventView, since_s: float) -> bool:
+    """Whether the power overshot, as a motor's or a cold filament's does."""
+    excess_w = _since(view, since_s).max() - view.trace_w[view.settled_cycle + 8 :].max(initial=view.power_w)
+    return bool(excess_w > max(30.0, 0.3 * view.power_w))
+
+
+def has_surge(view: EventView, since_s: float) -> bool:
+    """Whether a capacitor was filled, which takes a cycle or two. A wandering load overshoots too, but for longer."""
+    trace = _since(view, since_s)
+    spikes = trace[3:-3] - np.maximum(trace[:-6], trace[6:])
+    return bool(len(spikes) and spikes.max() > max(30.0, 0.3 * view.power_w) + np.ptp(view.trace_w[-12:]))
 
 
 def continues(

@@ -1,11 +1,12 @@
 """Deciding what each step was: a start, a stage of one, a change of level, an end, or nothing."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import hypot, inf
 
 from wattwho.detection.phases import across
 from wattwho.detection.readings import Lull, Step
-from wattwho.mains.signature import PULSED, distortion, likeness, size
+from wattwho.mains.signature import distortion, likeness, size
 from wattwho.records import CHARGER, UNKNOWN, Event, Floats
 from wattwho.tracking import matching
 from wattwho.tracking.books import Books
@@ -13,7 +14,7 @@ from wattwho.tracking.ledger import LARGEST_NEW_ALWAYS_ON_W
 from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load
 from wattwho.tracking.matching import Change, power_of
 from wattwho.tracking.reconciling import Reconciler
-from wattwho.tracking.stages import continues, has_inrush
+from wattwho.tracking.stages import continues, has_inrush, has_surge, overshoot_w
 from wattwho.view import EventView
 
 LONGEST_PAUSE_S = 3.0
@@ -22,11 +23,21 @@ LONGEST_REST_S = 45.0
 """A magnetron that is off for longer has finished, and what is left was never the microwave's."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Switching:
     steps: dict[int, Step]
     view: EventView
     change: Change
+    quiet_since_s: float
+    """When the switching before it had settled."""
+
+    @cached_property
+    def has_surge(self) -> bool:
+        return self.view.direction == "on" and has_surge(self.view, self.quiet_since_s)
+
+    @property
+    def has_inrush(self) -> bool:
+        return has_inrush(self.view, self.quiet_since_s)
 
     @property
     def phases(self) -> tuple[int, ...]:
@@ -37,6 +48,7 @@ class Tracker:
     def __init__(self, books: Books) -> None:
         self.books = books
         self._reconcilers = [Reconciler(books, ledger) for ledger in books.ledgers]
+        self._settled_s = 0.0
         self._starts: dict[Load, tuple[EventView, Event]] = {}
         self._stops: dict[Load, Event] = {}
         """The off events of loads that may yet turn out to be pulsing."""
@@ -45,6 +57,8 @@ class Tracker:
 
     def look(self, phase: int, lull: Lull) -> None:
         self._reconcilers[phase].look(lull)
+        for load in [load for load in self.books.loads if load.is_restless(lull.mark.time_s)]:
+            self._fold_in(load, lull.mark.time_s)
         for load, rest in list(self._rests.items()):
             if load not in self.books.loads:
                 self._end_at_rest(load)
@@ -77,7 +91,8 @@ class Tracker:
             books.ledgers[phase].stepped_volts *= step.after.volts_rms / step.before.volts_rms
             noise_w = hypot(noise_w, step.noise_w, 0.001 * min(abs(step.before.power_w), abs(step.after.power_w)))
         view = across(views)
-        switching = _Switching(steps, view, Change(books.widened(signatures), noise_w, view.start_s))
+        switching = _Switching(steps, view, Change(books.widened(signatures), noise_w, view.start_s), self._settled_s)
+        self._settled_s = view.settled_s
         self._starts = {load: start for load, start in self._starts.items() if load in books.loads}
         self._stops = {
             load: stop
@@ -101,7 +116,7 @@ class Tracker:
             reconciler.is_blind = clipping > 0
             return True
         is_smooth = distortion(change.signature) < 0.1 and abs(change.power_w) > 0.97 * size(change.signature)
-        if ledger.exports and is_smooth and view.settled_s - view.start_s > 0.7 and not has_inrush(view):
+        if ledger.exports and is_smooth and view.settled_s - view.start_s > 0.7 and not switching.has_inrush:
             ledger.move_base(change.signature[ledger.span])
             return True
         # Steps are measured as if all loads followed V². One that holds its power seems to rise as the voltage falls.
@@ -117,24 +132,25 @@ class Tracker:
         if self._resume(switching):
             return True
         guess = books.classify(view)
+        wandering = matching.match_wander(change, loads, guess.type)
         for load in reversed(loads):
             is_starting = load in self._starts and view.start_s - load.settled_s < STARTING_S
             is_starting &= view.start_s - load.on_s < 1.5 * STARTING_S and load.wandered_s is None
+            is_starting &= load.surged or wandering in (None, load)
             if is_starting and continues(load, self._starts[load][0], view, change, guess, books.classify):
                 self._add_stage(load, switching)
                 return True
-        known = matching.match_known(change, loads)
-        host = known.loads[0] if known else self._resting_microwave(loads) if guess.type == "microwave" else None
-        if host := host or (None if has_inrush(view) else matching.match_wander(change, loads, guess.type)):
+        if host := self._moved_up(switching, loads, guess.type) or (None if switching.has_surge else wandering):
             self._change(host, switching)
             return True
         if view.power_w < SMALLEST_LOAD_W:
             return False
         load = books.open(change.signature, switching.phases, view.start_s, view.settled_s, change.noise_w)
-        # A step up is abrupt; a charger that is plugged in has an inrush or a ramp.
-        could_be_step = guess.type in ("electronics", UNKNOWN, CHARGER) and distortion(change.signature) > PULSED
-        could_be_step &= guess.type != CHARGER or view.settled_s - view.start_s < 1
-        if could_be_step and (parent := matching.match_parent(change, loads)) and not has_inrush(view):
+        load.ran_up = guess.type in ("motor", "brushed_motor") and overshoot_w(view) > 0.15 * view.power_w + 5
+        # A step up is abrupt; a charger that is plugged in has a surge or a ramp.
+        is_ramp = guess.type == CHARGER and view.settled_s - view.start_s > 1
+        load.surged = switching.has_surge
+        if not is_ramp and not load.surged and (parent := matching.match_parent(change, loads, guess.type)):
             load.parent_id, load.first_w = parent.id, load.power_w
         books.name(load, view, guess)
         self._starts[load] = view, books.event(load, "on", view)
@@ -173,10 +189,15 @@ class Tracker:
     def _is_starting(self, load: Load, view: EventView) -> bool:
         return load in self._starts and view.start_s - load.settled_s < STARTING_S / 2
 
-    def _resting_microwave(self, loads: list[Load]) -> Load | None:
-        return next(
-            (load for load in loads if load.type == "microwave" and size(load.signature) < 0.7 * load.peak), None
-        )
+    def _moved_up(self, switching: _Switching, loads: list[Load], kind: str) -> Load | None:
+        """The running load that made a rise which, on its own, looks like a `kind`."""
+        view, change = switching.view, switching.change
+        if known := matching.match_known(change, loads):
+            return known.loads[0]
+        if kind == "microwave":
+            return next((each for each in loads if each.type == kind and size(each.signature) < 0.7 * each.peak), None)
+        motor = matching.match_speed(change, loads)
+        return motor if motor and overshoot_w(view) < 0.05 * view.power_w + 2 else None
 
     def _add_stage(self, load: Load, switching: _Switching) -> None:
         books = self.books
@@ -185,7 +206,7 @@ class Tracker:
         if not load.levels and so_far.power_w < 0.3 * view.power_w and not load.traits.is_electronic:
             load.levels.append(load.signature)
         books.move(load, switching.change.signature)
-        load.parent_id *= view.power_w < 2 * load.first_w
+        load.parent_id *= view.settled_s - switching.view.start_s < 1
         load.settled_s, load.peak = view.settled_s, size(load.signature)
         self._book_transient(load, switching)
         books.name(load, view)
