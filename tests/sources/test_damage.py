@@ -1,6 +1,6 @@
 """Cut, growing, damaged and oversized files."""
 
-import bz2
+import lzma
 import struct
 import warnings
 import zipfile
@@ -12,7 +12,7 @@ from recordings import COUNTS, FORMATS, RATE, SCALES, A, V, comtrade_dat, save_a
 import wattwho
 from wattwho.options import InputOptions
 from wattwho.records import Truncation, Waveform
-from wattwho.sources import open_recording
+from wattwho.sources import open_recording, source
 
 STREAMED = ["16-bit.wav", "24-bit.wav", "long-form.rf64", "a.flac", "a.raw", "a.csv", "a.csv.gz", "a.csv.xz", "a.lvm"]
 STREAMED += ["by-row.npy", "a.tdms", "ascii.cfg", "binary.cfg", "a.cff"]
@@ -153,6 +153,17 @@ def test_damage_gives_samples_or_one_message(name, saved, tmp_path):
         survives(name, seed, saved, tmp_path)
 
 
+@pytest.mark.parametrize("damage", ["type", "complex"])
+def test_mat_tags_that_would_crash_scipy(damage, tmp_path, refusal):
+    from scipy.io import savemat
+
+    savemat(tmp_path / "a.mat", {"v": V, "i": A})
+    data = bytearray((tmp_path / "a.mat").read_bytes())
+    data[176 if damage == "type" else 145] = 8
+    (tmp_path / "a.mat").write_bytes(data)
+    assert "a.mat is damaged" in refusal(tmp_path / "a.mat", rate=RATE)
+
+
 def test_limits_on_lines_and_channels(write, tmp_path, refusal):
     assert "65,536 bytes" in refusal(write("1.0," * 100_000))
     assert "65,536 bytes" in refusal(write(table() + "7" * 5_000_000))
@@ -171,10 +182,12 @@ def test_limits_on_rate_and_gaps(tmp_path, write, refusal):
     assert "too much to fill" in refusal(write(table(columns=(times + 1e6 * (times > 6), V, A))))
 
 
-def test_limits_on_unpacked_size(write, tmp_path, refusal):
+def test_limits_on_unpacked_size(write, tmp_path, refusal, monkeypatch):
     import h5py
 
-    assert "500 times its size" in refusal(write(bz2.compress(b"0,0\n" * 500_000) * 600, "a.csv.bz2"), rate=RATE)
+    monkeypatch.setattr(source, "_ALWAYS_UNPACKED_BYTES", 5_000_000)
+    cycle = table("", "{:.0f},0.000000000000000", (V[:128],)).encode()
+    assert "500 times its size" in refusal(write(lzma.compress(cycle * 3000), "a.csv.xz"), rate=RATE)
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("data", (10**12, 2), "f4", chunks=(1000, 2))
     assert "500 times its size" in refusal(tmp_path / "a.h5")

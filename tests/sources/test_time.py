@@ -127,6 +127,17 @@ def test_start_times_in_names(name, start):
     assert from_file_name(name)[0] == datetime.fromisoformat(start).replace(tzinfo=UTC)
 
 
+@pytest.mark.parametrize("name", ["20240325_0001.wav", "take 12.wav", "20241399-120000.wav"])
+def test_numbers_in_names_that_are_no_time(name):
+    assert from_file_name(name) is None
+
+
+def test_a_dead_file_takes_its_unit_of_time_from_the_others(write, tmp_path, chunks):
+    write(table("", "{:.0f},{},{}", (T * 1e6, V, A)), "1.csv")
+    write(table("", "{:.0f},{},{}", (T * 1e6 + 8e6, 0 * V, 0 * A)), "2.csv")
+    assert outline(chunks(tmp_path)) == [len(T), 1.0, len(T)]
+
+
 def save_parts(folder, spans, name="{:%Y%m%d-%H%M%S}.wav"):
     paths = [folder / name.format(START + timedelta(seconds=first)) for first, _ in spans]
     for path, (first, end) in zip(paths, spans, strict=True):

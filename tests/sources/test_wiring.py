@@ -84,6 +84,32 @@ def test_a_scale_overrules_the_unit(write):
     assert_reads(wattwho.read(write(columns("t,U (V),I (mA)", V, A)), amps_scale=-2), V, -2 * A)
 
 
+def test_blued(write, tmp_path):
+    """LabVIEW text with two currents, one voltage, rounded times, and a time that carries on from file to file."""
+    t, volts, amps = supply(1, rate=12_000, hz=60, volts=120)
+    for number, half in enumerate(np.split(np.array([t, amps, -2 * amps, volts]), 2, axis=1), 9):
+        header = [
+            *(
+                "LabVIEW Measurement,",
+                "Separator,Comma",
+                "Date,2011/10/20",
+                "Time,11:58:32.623499",
+                "***End_of_Header***,",
+            ),
+            *(",", "Channels,3,,,", "Samples,6000,6000,6000,", "Date" + ",2011/10/20" * 3),
+            *("Time" + f",11:58:{32.6235 + half[0, 0]:.9f}" * 3, "Y_Unit_Label,Amps,Amps,Volts,"),
+            *(
+                "Delta_X" + ",8.333333E-5" * 3,
+                "***End_of_Header***,,,,",
+                "X_Value,Current A,Current B,VoltageA,Comment",
+            ),
+        ]
+        write(table("\r\n".join(header), "{:.6f},{},{},{}", half, "\r\n"), f"location_001_ivdata_{number}.txt")
+    waveform = wattwho.read(tmp_path)
+    assert_reads(waveform, [volts, -volts], [amps, -2 * amps])
+    assert (waveform.rate, waveform.start.isoformat()) == (12_000, "2011-10-20T11:58:32.623500+00:00")
+
+
 SECONDS = np.arange(600)
 REFUSALS = {
     "two sinusoids": (columns("", V, 0.8 * V), {}, ["channel 2 or channel 3", "--voltage 2 or --voltage 3"]),

@@ -15,8 +15,9 @@ _NUMERIC_DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)")
 _MOMENT = re.compile(r"(.*?)(\d\d?):(\d\d)(?::(\d\d?(?:[.,]\d+)?))?(.*)")
 _UNIX_NAME = re.compile(r"(?<!\d)(1\d{9})(?:[_.](\d{6}))?(?!\d)")
 _CALENDAR_NAME = re.compile(
-    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?(\d\d)[-_:.h]?(\d\d)(?:[-_:.m]?(\d\d)(\.\d{3,6})?)?(?!\d)"
-    r"(Z|\+\d{4}|T[+-]\d{4})?"
+    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?(\d\d)"
+    r"(?!\d\d(?!\d))"  # four digits after a date are a file's number, not its hour and minute
+    r"[-_:.h]?(\d\d)(?:[-_:.m]?(\d\d)(\.\d{3,6})?)?(?!\d)(Z|\+\d{4}|T[+-]\d{4})?"
 )
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -85,7 +85,8 @@ class Recording:
 def _overlap(earlier: Part, later: Part) -> InputError:
     return InputError(
         f"{later.path.name} starts while {earlier.path.name} is still running, so they are copies or come from "
-        "different meters. Give only files that follow each other."
+        "different meters. Give only files that follow each other; "
+        "if a name only looks like a time, rename the file."
     )
 
 
@@ -119,9 +120,7 @@ def open_recording(paths: Any, options: InputOptions | None = None) -> Recording
     parts, empty, notes = [], [], list(wiring.notes)
     for path in files:
         try:
-            survey = (
-                wired if path == wired.path else Survey(path, open_source(path, options), options, seek_mains=False)
-            )
+            survey = wired if path == wired.path else Survey(path, open_source(path, options), options, like=wired)
             parts.append(Part.from_survey(survey, wiring, wired))
         except NoSamplesError:
             notes.append(f"{path.name} holds no samples and is left out.")
@@ -130,7 +129,7 @@ def open_recording(paths: Any, options: InputOptions | None = None) -> Recording
     rate = _common_rate(parts, wired)
     parts, places_s = _in_order(parts)
     if len(parts) > 1 and not places_s:
-        notes.append("The files tell no start times, so they are joined end to end.")
+        notes.append("Not every file tells its start time, so they are joined end to end.")
     first = as_path(paths[0] if isinstance(paths, list | tuple) else paths)
     return Recording(
         name=first.name if first.is_dir() or len(parts) == 1 else f"{parts[0].path.name} and {len(parts) - 1} more",
@@ -150,31 +149,27 @@ def open_recording(paths: Any, options: InputOptions | None = None) -> Recording
 
 def _common_rate(parts: list[Part], wired: Survey) -> float:
     rate = next(part.rate for part in parts if part.path == wired.path)
-    if odd := next((part for part in parts if abs(part.rate / rate - 1) > _RATE_TOLERANCE), None):
-        raise InputError(
-            f"{odd.path.name} has {odd.rate:,.6g} samples a second, but {wired.path.name} has {rate:,.6g}. "
-            "Files that are read together must come from one meter; give the others apart."
-        )
+    for part in parts:
+        if abs(part.rate / rate - 1) > _RATE_TOLERANCE + (part.timing.fit.doubt if part.timing.fit else 0):
+            raise InputError(
+                f"{part.path.name} has {part.rate:,.6g} samples a second, but {wired.path.name} has {rate:,.6g}. "
+                "Files that are read together must come from one meter; give the others apart."
+            )
     return rate
 
 
 def _in_order(parts: list[Part]) -> tuple[list[Part], tuple[float, ...] | None]:
     """By their start times, or by time columns that carry on from file to file."""
-    starts = [part.start for part in parts if part.start]
-    if len(set(starts)) == len(parts):
-        ordered = sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0])
-        return [part for _, part in ordered], tuple(
-            (start - ordered[0][0]) / timedelta(seconds=1) for start, _ in ordered
-        )
+    dated = sorted(((part.start, part) for part in parts if part.start), key=lambda pair: pair[0])
+    twins = [(earlier, later) for (start, earlier), (same, later) in pairwise(dated) if start == same]
+    if len(dated) == len(parts) and not twins:
+        return [part for _, part in dated], tuple((start - dated[0][0]).total_seconds() for start, _ in dated)
     firsts = [part.timing.first_s for part in parts if part.timing.first_s is not None]
-    lengths = [max((part.duration_s or 0) / 2, 0.04) for part in parts]
-    if len(firsts) == len(parts) and all(
-        b - a > length for (a, b), length in zip(pairwise(firsts), lengths, strict=False)
-    ):
+    steps = zip(pairwise(firsts), parts, strict=False)
+    if len(firsts) == len(parts) and all(then - now > (part.duration_s or 0.1) / 2 for (now, then), part in steps):
         return parts, tuple(first - firsts[0] for first in firsts)
-    if len(starts) == len(parts):
-        ordered = sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0])
-        raise next(_overlap(a, b) for (start, a), (same, b) in pairwise(ordered) if start == same)
+    if twins:
+        raise _overlap(*twins[0])
     return parts, None
 
 

@@ -80,6 +80,7 @@ def find_voltages(survey: Survey, currents: list[Trace]) -> list[Trace]:
     sinusoids = supplies or [trace for trace in candidates if trace.tone]
     if not sinusoids:
         raise no_voltage(survey)
+    sinusoids = _preferring(sinusoids, lambda trace: trace.meaning.named == "voltage")
     sinusoids = _preferring(sinusoids, lambda trace: trace.holds_its_level)
     if len(sinusoids) > 1:
         check_rate(survey, sinusoids[0])

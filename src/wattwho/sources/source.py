@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from wattwho.errors import InputError
@@ -65,6 +66,15 @@ class Source:
 
 def block_rows(channels: int) -> int:
     return min(1 << 17, (1 << 21) // max(channels, 1))
+
+
+def sane_floats(column: NDArray[Any]) -> NDArray[np.float64]:
+    """NaN in place of infinity, and of the huge numbers that damage makes."""
+    with np.errstate(invalid="ignore"):
+        values = column.astype(np.float64, copy=False)
+        if not len(values) or -1e30 < values.min() <= values.max() < 1e30:
+            return values
+        return np.where(np.abs(values) < 1e30, values, np.nan)
 
 
 def is_local(path: Path) -> bool:

@@ -6,12 +6,13 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wattwho.errors import InputError
 from wattwho.mains.measure import HIGHEST_HZ, LOWEST_HZ, LOWEST_VOLTS
 from wattwho.options import InputOptions
-from wattwho.records import Floats, Truncation
-from wattwho.sources.source import NoSamplesError, Source, block_rows
+from wattwho.records import Truncation
+from wattwho.sources.source import NoSamplesError, Source, block_rows, sane_floats
 from wattwho.sources.timeline import TimeFit, fit_times, rises_steadily
 from wattwho.sources.trace import Trace
 
@@ -42,15 +43,16 @@ class Timing:
 
 
 class Survey:
-    def __init__(self, path: Path, source: Source, options: InputOptions, *, seek_mains: bool = True) -> None:
-        self.path, self.source, self.options = path, source, options
+    def __init__(self, path: Path, source: Source, options: InputOptions, like: "Survey | None" = None) -> None:
+        """A file that is `like` one already surveyed need not hold mains."""
+        self.path, self.source, self.options, self._like = path, source, options, like
         windows = self._windows()
         self.traces = next(windows, [])
         if not self.traces:
             raise NoSamplesError(f"{path.name} holds no samples. Expected a recording of voltage and current.")
         clocks = [trace for trace in self.traces if self._keeps_time(trace)]
         self._clock_indices = {trace.index for trace in clocks}
-        if seek_mains and not self._is_live(self.traces):
+        if like is None and not self._is_live(self.traces):
             self.traces = next(filter(self._is_live, islice(windows, _SEARCHED_WINDOWS)), self.traces)
         self.timing = self._find_timing(clocks)
 
@@ -64,15 +66,14 @@ class Survey:
         rows, waiting = block_rows(count), np.empty((count, 0))
         for block in self.source.read(range(count)):
             if not isinstance(block, Truncation):
-                with np.errstate(invalid="ignore"):  # the product quiets the signalling NaNs that damage makes
-                    waiting = np.concatenate([waiting, np.array(block, np.float64) * 1.0], axis=1)
+                waiting = np.concatenate([waiting, [sane_floats(column) for column in block]], axis=1)
             while waiting.shape[1] >= rows:
                 yield self._traces(waiting[:, :rows].copy())
                 waiting = waiting[:, rows:]
         if waiting.size:
             yield self._traces(waiting)
 
-    def _traces(self, window: Floats) -> list[Trace]:
+    def _traces(self, window: NDArray[np.float64]) -> list[Trace]:
         return [Trace(index, each, window[index], self.options) for index, each in enumerate(self.source.channels)]
 
     def _is_live(self, traces: list[Trace]) -> bool:
@@ -112,6 +113,8 @@ class Survey:
         counts_rows = abs(fit.step - 1) < 1e-9
         if trace.meaning.quantity == "count" or (counts_rows and (self.source.rate or self.options.rate)):
             return None
+        if self._like:
+            return self._like.timing.unit_s
         tone = next((signal.tone for signal in self.signals if signal.tone), None)
         if tone is None:
             return 1.0

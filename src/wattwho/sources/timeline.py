@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattwho.records import Truncation
-from wattwho.sources.source import Block, Blocks
+from wattwho.sources.source import Block, Blocks, sane_floats
 
 Times = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -47,7 +47,7 @@ class TimeFit:
 def _ticks(times: Times) -> Rows:
     """The rows at which the stamp changes. Only these tell the time where stamps are coarser than the step."""
     known = np.flatnonzero(np.isfinite(times))
-    return known[1:][np.diff(times[known]) != 0]
+    return np.compress(np.diff(times[known]) != 0, known[1:])
 
 
 def rises_steadily(values: Times) -> bool:
@@ -135,7 +135,7 @@ class _Splitter:
         self._held: Block = []
 
     def push(self, block: Block) -> Iterator[Block | Jump]:
-        times, *columns = _without_untimed_junk([block[0].astype(np.float64, copy=False), *block[1:]])
+        times, *columns = _without_untimed_junk([sane_floats(block[0]), *block[1:]])
         self._times = np.concatenate([self._times, times])
         self._held = [np.concatenate(pair) for pair in zip(self._held, columns, strict=True)] if self._held else columns
         return self._release(len(self._times) - _REACH_ROWS)

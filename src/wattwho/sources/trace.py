@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wattwho.mains.measure import LEAST_PURITY, Sinusoid, strongest_sinusoid
 from wattwho.options import InputOptions
-from wattwho.records import Floats
 from wattwho.sources.naming import Meaning, meaning_of
 from wattwho.sources.source import Channel
 
@@ -33,7 +33,7 @@ def scale_of(channel: Channel, role: Role, options: InputOptions) -> float | Non
 class Trace:
     index: int
     channel: Channel
-    column: Floats
+    column: NDArray[np.float64]
     """As stored, with its missing values."""
     options: InputOptions
 
@@ -51,8 +51,8 @@ class Trace:
         return meaning_of(self.channel)
 
     @cached_property
-    def samples(self) -> Floats:
-        return self.column[np.abs(self.column) < 1e30] * self.channel.gain
+    def samples(self) -> NDArray[np.float64]:
+        return self.column[~np.isnan(self.column)] * self.channel.gain
 
     @property
     def is_flat(self) -> bool:

@@ -53,7 +53,8 @@ def array_source(
     start: datetime | None = None,
 ) -> Source:
     """The longest arrays are the channels; a lone value, such as `fs`, is a fact about them."""
-    facts, found = dict(facts or {}), []
+    facts = dict(facts or {})
+    found: list[tuple[_Column, Channel]] = []
     with opened() as arrays:
         for name, array in arrays.items():
             if np.prod(array.shape, dtype=float) == 1 and not array.dtype.names:

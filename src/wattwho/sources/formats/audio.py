@@ -1,9 +1,10 @@
 """WAV, RF64 and FLAC, through libsndfile."""
 
 import os
+import re
 import struct
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +19,7 @@ from wattwho.sources.source import BARE_INT16, Blocks, Channel, Source, block_ro
 _UNKNOWN_LENGTH = 2**63 - 1
 _SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _MOST_RIFF_CHUNKS = 1000
+_LONGEST_DAMAGE_ROWS = 1 << 24
 
 
 class _Stream(soundfile.SoundFile):  # type: ignore[misc]
@@ -64,43 +66,38 @@ def _find_riff_data(file: IO[bytes], size: int) -> _RiffData | None:
             length = length if long_size is None else long_size
             end = min(offset + length + length % 2, size)
             file.seek(end)
-            name, following = struct.unpack("<4sI", file.read(8).ljust(8, b"\0"))
-            tagged = name[:3] in (b"ID3", b"TAG") or (
-                name.replace(b" ", b"_").isascii() and name[:3].isalnum() and following <= size - end
-            )
-            return _RiffData(offset, length, runs_on=size - end >= 8 and not tagged)
+            return _RiffData(offset, length, runs_on=_are_samples(file.read(8), size - end))
         offset += length + length % 2
     return None
 
 
+def _are_samples(following: bytes, left: int) -> bool:
+    """Whether what follows the promised samples is more of them, rather than tags or padding."""
+    if len(following) < 8 or following.startswith((b"ID3", b"TAG")):
+        return False
+    return not (re.match(rb"\w[\w ]{3}", following) and int.from_bytes(following[4:], "little") <= left)
+
+
 def open_source(path: Path, options: InputOptions) -> Source:
     size = path.stat().st_size
-    with path.open("rb") as file:
-        with _Stream(file) as sound:
-            kind, subtype, rate, count, rows = (
-                sound.format,
-                sound.subtype,
-                sound.samplerate,
-                sound.channels,
-                sound.frames,
-            )
+    with path.open("rb") as file, _Stream(file) as header:
+        subtype, count, promised = header.subtype, header.channels, header.frames
+        kind, rate = header.format.replace("WAVEX", "WAV"), header.samplerate
         riff = _find_riff_data(file, size) if subtype in _SAMPLE_BYTES else None
-    promised = rows
+    rows = promised
     if riff:
         row_bytes = _SAMPLE_BYTES[subtype] * count
         promised = riff.promised_bytes // row_bytes
-        if riff.runs_on:
-            rows = (size - riff.offset) // row_bytes
+        rows = (size - riff.offset) // row_bytes if riff.runs_on else rows
 
     @contextmanager
     def opened() -> Iterator[_Stream]:
         with path.open("rb") as file:
-            headerless = (
-                (_Tail(file, riff.offset), "r", rate, count, subtype, "LITTLE", "RAW")
-                if riff and riff.runs_on
-                else None
-            )
-            with _Stream(*(headerless or (file,))) as sound:
+            if riff and riff.runs_on:  # libsndfile would stop where the header says
+                sound = _Stream(_Tail(file, riff.offset), "r", rate, count, subtype, "LITTLE", "RAW")
+            else:
+                sound = _Stream(file)
+            with sound:
                 yield sound
 
     # Sixteen bits are read as they lie, which is six times as fast as libsndfile's conversion.
@@ -117,7 +114,7 @@ def open_source(path: Path, options: InputOptions) -> Source:
             yield counts_disagree(path, promised, done)
 
     return Source(
-        format="WAV" if kind == "WAVEX" else kind,
+        format=kind,
         channels=(channel,) * count,
         read=read,
         rate=float(rate),
@@ -126,10 +123,12 @@ def open_source(path: Path, options: InputOptions) -> Source:
     )
 
 
-def _decode(opened: Any, dtype: str, rows: int) -> Iterator[np.ndarray[Any, Any]]:
+def _decode(
+    opened: Callable[[], AbstractContextManager[_Stream]], dtype: str, rows: int
+) -> Iterator[np.ndarray[Any, Any]]:
     """All that decodes. Where a FLAC carries on after damage, the damaged stretch is NaN."""
     done, skip = 0, 0
-    while done + skip < rows and skip < 1 << 24:
+    while done + skip < rows and skip < _LONGEST_DAMAGE_ROWS:
         with opened() as sound, suppress(soundfile.LibsndfileError):
             length = block_rows(sound.channels)
             if skip:

@@ -42,7 +42,7 @@ def open_source(path: Path, options: InputOptions) -> Source:
 
     def values(table: Table, column: int) -> Table:
         if column == len(analog):
-            return table[:, 0] * (cfg.time_base * cfg.timemult)
+            return table[:, 0] * float(cfg.time_base * cfg.timemult)
         channel, stored = analog[column], table[:, column + 1]
         secondary = channel.pors.upper() == "S" and channel.primary > 0 and channel.secondary > 0
         ratio = channel.primary / channel.secondary if secondary else 1.0
@@ -113,7 +113,7 @@ def _ascii_tables(path: Path, file: IO[bytes], cfg: Any) -> Iterator[Table]:
     from wattwho.sources.formats.lines import parse_lines, whole_lines
 
     width = 2 + cfg.analog_count
-    for lines in whole_lines(path, file, b"\n"):
+    for lines in whole_lines(path, file, b"\n", width):
         if isinstance(lines, bytes):
             frame = parse_lines(lines.replace(b" ", b""), width, ",", range(width), numeric=range(width))
             table = frame.to_numpy()

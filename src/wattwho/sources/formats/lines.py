@@ -14,6 +14,7 @@ from wattwho.sources.source import check_unpacking
 
 MAX_LINE_BYTES = 65_536
 _BLOCK_BYTES = 1 << 22
+_MOST_CELLS = 1 << 22
 
 
 def line_too_long(path: Path) -> InputError:
@@ -23,7 +24,7 @@ def line_too_long(path: Path) -> InputError:
     )
 
 
-def whole_lines(path: Path, file: IO[bytes], line_end: bytes) -> Iterator[bytes | Truncation]:
+def whole_lines(path: Path, file: IO[bytes], line_end: bytes, width: int) -> Iterator[bytes | Truncation]:
     rest, recent, total, cut = b"", b"", 0, False
     while not cut:
         data, cut = read_block(file, _BLOCK_BYTES)
@@ -37,11 +38,21 @@ def whole_lines(path: Path, file: IO[bytes], line_end: bytes) -> Iterator[bytes 
             raise line_too_long(path)
         if end:
             recent = data[max(end - 4096, 0) : end]
-            yield data[:end]
+            yield from _of_bounded_cells(data[:end], line_end[-1:], width)
     if not cut and _looks_whole(rest.strip(b"\x1a \t\r"), recent.split(line_end)[-9:-1]):
         yield from [rest + line_end] if rest else []
     else:
         yield Truncation(f"{path.name} ends within a row: it was cut short or is still being written.")
+
+
+def _of_bounded_cells(lines: bytes, line_end: bytes, width: int) -> Iterator[bytes]:
+    """Blank lines cost a byte each in the file, but a whole row each in memory."""
+    if len(lines) * width <= 4 * _MOST_CELLS or lines.count(line_end) * width <= _MOST_CELLS:
+        yield lines
+    else:
+        middle = lines.rfind(line_end, 0, len(lines) // 2) + 1 or lines.find(line_end) + 1
+        yield from _of_bounded_cells(lines[:middle], line_end, width)
+        yield from _of_bounded_cells(lines[middle:], line_end, width)
 
 
 def read_block(file: IO[bytes], wanted: int) -> tuple[bytes, bool]:

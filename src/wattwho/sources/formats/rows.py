@@ -53,7 +53,8 @@ class RowReader:
                 frame.select(pl.arg_where(pl.any_horizontal(pl.all().is_null()))).to_series().to_numpy().astype(np.intp)
             )
         text = text_of(odd) if 0 < len(odd) <= len(frame) / 20 else None
-        if len(odd) and text is None:
+        # A header that comes again may have rows that pass for samples.
+        if len(odd) and (text is None or text["0"].is_in(list(self._layout.title_words)).any()):
             return None
         numbers = [self._values(frame, column) for column in self._columns]
         if any(values.null_count() > len(odd) for values in numbers):  # a clock that does not parse

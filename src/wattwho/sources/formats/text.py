@@ -104,7 +104,7 @@ def open_source(path: Path, options: InputOptions) -> Source:
         reader = RowReader(path, layout, columns, options.dates)
         with _opened(path) as file:
             file.seek(offset)
-            for block in whole_lines(path, file, line_end):
+            for block in whole_lines(path, file, line_end, len(layout.kinds)):
                 yield block if isinstance(block, Truncation) else _parse(dialect, layout, reader, block)
 
     facts, body = layout.facts, lines[layout.first_row :]
