@@ -66,7 +66,7 @@ def random_grid(rng: Rng, volts: float | None = None, hz: float | None = None) -
     harmonics[::2] *= 0.05
     harmonics[:2] = 0, 1
     harmonics[3] = phasor(rng, 0.045 * rng.random() ** 1.5, 75, 40)
-    harmonics[5] = phasor(rng, rng.uniform(0.003, 0.04) * rng.uniform(0.5, 1), pick(rng, {180: 3, 0: 1}), 45)
+    harmonics[5] = phasor(rng, rng.uniform(0.003, 0.048) * rng.uniform(0.5, 1), pick(rng, {180: 3, 0: 1}), 45)
     harmonics[7] = phasor(rng, rng.uniform(0, 0.017), 50, 70)
     resistance_ohm = spread(rng, 0.08, 0.7) * volts / 230
     return Grid(

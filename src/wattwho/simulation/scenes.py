@@ -12,7 +12,7 @@ from wattwho.simulation.appliances import MAKERS, Maker
 from wattwho.simulation.appliances.chargers import charger
 from wattwho.simulation.appliances.parts import closing_point, seconds
 from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W
-from wattwho.simulation.chance import Rng, pick, spread
+from wattwho.simulation.chance import Rng, phasor, pick, spread
 from wattwho.simulation.grid import ORDERS, Grid, cycle_of, random_grid
 from wattwho.simulation.homes import FIRST_S, busy_schedule, standby, tour_schedule
 from wattwho.simulation.loads import Load, looped, staged
@@ -68,6 +68,8 @@ def roughened(rng: Rng, grid: Grid, load: Load, most: float) -> Load:
     """With what no circuit model foresees: a little distortion of its own, and the errors of another sensor."""
     sizes = spread(rng, most / 12, most) * np.minimum(3 / np.maximum(ORDERS, 1), 1) * np.where(ORDERS % 2, 1, 0.3)
     phasors = sizes * (ORDERS > 1) * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS)))
+    # Two channels seldom pass the grid's harmonics quite alike.
+    phasors += grid.harmonics * np.clip(ORDERS - 1, 0, 6) * phasor(rng, rng.exponential(0.025))
     distortion = cycle_of(phasors).astype(np.float32)
     error_amps = rng.normal(0, spread(rng, 0.0005, 0.012), CYCLE_POINTS).astype(np.float32)
     mirrored = rng.random() < 0.5  # the plug is turned round
@@ -162,7 +164,8 @@ def lesson(
             name, maker = f"{SIMULATED} {kind}", makers.get(kind, MAKERS[kind])
             load = _from_elsewhere(rng, grid, maker) if rng.random() < 0.4 else maker(rng, grid)
         load = roughened(rng, grid, load, _ROUGHNESS.get(kind, 0.01) if name.startswith(SIMULATED) else 0.01)
-        if rng.random() < cut_in:
+        # A compressor always has an inrush. Its lack should tell, so few of them lose theirs.
+        if rng.random() < cut_in * (0.3 if kind == "compressor" else 1):
             load = load.without_start()
         elif kind in _WITH_DIALS and rng.random() < 0.08:
             load = _dialled(rng, grid, load)

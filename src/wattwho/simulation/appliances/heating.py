@@ -4,23 +4,36 @@ import numpy as np
 
 from wattwho.records import CYCLE_POINTS
 from wattwho.simulation import circuits
-from wattwho.simulation.appliances.parts import closing_point, gate, iron_core, one_way, seconds
+from wattwho.simulation.appliances.parts import capacitor, closing_point, gate, iron_core, one_way, seconds
 from wattwho.simulation.chance import Rng, pick, spread
 from wattwho.simulation.grid import Grid
 from wattwho.simulation.loads import Load, looped
 
-HEATERS = {"element": 10, "fan": 2.5, "half_wave": 1.5, "part_half_wave": 1, "phase_cut": 0.4, "ceramic": 0.8}
+HEATERS = {
+    "element": 10,
+    "fan": 1.5,
+    "dc_fan": 2,
+    "half_wave": 1.5,
+    "part_half_wave": 1,
+    "phase_cut": 0.4,
+    "ceramic": 0.8,
+}
 LAMPS = {"bulb": 10, "transformer": 1, "dimmed": 0.5}
 
 
 def heater(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, HEATERS)
     usual_w = pick(rng, {(600, 2400): 10, (220, 600): 4, (2400, 3500): 1, (3500, 9000): 0.3, (25, 220): 0.5})
-    usual_w = {"half_wave": (120, 1100), "ceramic": (30, 2000)}.get(design, usual_w)
+    usual_w = {"half_wave": (120, 1100), "dc_fan": (280, 2200), "ceramic": (30, 2000)}.get(design, usual_w)
     power_w = power_w or spread(rng, *usual_w)
     cycle = grid.shape
     if design == "fan":
         cycle = cycle + iron_core(rng, rng.uniform(5, 45) / max(power_w, 500))
+    elif design == "dc_fan":  # a hair dryer's motor, behind a bridge and a tap of the element
+        running = np.sign(cycle) * np.maximum(abs(cycle) - rng.uniform(0.05, 0.5), 0)
+        cycle = (
+            cycle + min(rng.uniform(30, 200) / power_w, 0.4) * running + capacitor(grid, rng.uniform(0, 8) / power_w)
+        )
     elif design == "half_wave":
         cycle = one_way(rng, cycle) + rng.uniform(0, 0.04) * cycle
     elif design == "part_half_wave":
@@ -40,7 +53,9 @@ def heater(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
 def lamp(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, LAMPS)
     usual_w = (
-        (15, 60) if design == "transformer" else pick(rng, {(35, 110): 7, (14, 35): 2, (110, 200): 1, (200, 500): 0.4})
+        (15, 60)
+        if design == "transformer"
+        else pick(rng, {(35, 110): 7, (14, 35): 2, (110, 160): 0.5, (160, 500): 0.35})
     )
     power_w = power_w or spread(rng, *usual_w)
     volts, cold, closes_at = grid.fine_shape, rng.uniform(0.07, 0.2), closing_point(rng)

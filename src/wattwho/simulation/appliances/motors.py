@@ -85,7 +85,7 @@ def compressor(rng: Rng, grid: Grid, power_w: float | None = None, design: str |
     stalled = np.exp(-(np.minimum(time_s / held_s, 3) ** rng.uniform(3, 10)))
     stalled *= 1 - rng.uniform(0, 0.4) * fridge * np.minimum(time_s / 0.2, 1)
     settling = rng.uniform(-0.25, 0.3) * (1 - time_s / time_s[-1]) ** 2 * np.cos(np.radians(lag_deg)) * grid.shape
-    steady = _rippling(rng, cycle, spread(rng, 0.01, 0.12))
+    steady = _rippling(rng, cycle, spread(rng, 0.01, 0.2))
     running = steady[np.arange(-len(time_s), 0) % len(steady)] + settling
     start = running + stalled * (locked - running)
     return looped("compressor", grid, start, steady, power_w or spread(rng, *watts), closing_point(rng))
@@ -105,7 +105,7 @@ def brushed_motor(rng: Rng, grid: Grid, power_w: float | None = None, design: st
     time_s = seconds(grid, 4.5 * run_up_s).ravel()
     speed = top_speed * (1 - rng.uniform(0.6, 0.97) * np.exp(-time_s / run_up_s))
     amps = circuits.blank(len(speed))
-    circuits.series_motor(amps, volts, closes_at, speed, resistance, spread(rng, 0.08, 0.7), saturation)
+    circuits.series_motor(amps, volts, closes_at, speed, resistance, spread(rng, 0.03, 0.6), saturation)
     # The brushes' own voltage drop and the armature's reaction narrow the peaks further.
     narrowing = rng.uniform(0, 4) if design == "half_wave" else pick(rng, {0.3: 8, 1.2: 1}) * rng.random()
     amps *= (abs(amps) / abs(amps).max(axis=1, keepdims=True).clip(1e-9)) ** narrowing

@@ -45,7 +45,7 @@ def rectifier(rng: Rng, grid: Grid, design: str) -> Supply:
     if design == "transformer":
         idle = iron_core(rng, rng.uniform(0.05, 0.35))
     else:
-        idle = capacitor(grid, spread(rng, 0.005, 0.3 if design in ("small", "lamp") else 0.07))
+        idle = capacitor(grid, spread(rng, 0.01, 0.6 if design in ("small", "lamp") else 0.07))
     return Supply(amps[:_INRUSH_CYCLES] + idle, ladder + idle, closes_at)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +59,16 @@ class Lessons:
 
     def __getitem__(self, rows: NDArray[np.bool_]) -> "Lessons":
         return Lessons(self.samples[rows], self.lesson[rows], self.site[rows], self.fold[rows], self.appliance[rows])
+
+    def save(self, path: Path) -> None:
+        columns = self.samples.targets, self.lesson, self.site, self.fold, self.appliance
+        np.savez(path, *columns, *self.samples.inputs)
+
+    @classmethod
+    def load(cls, path: Path) -> "Lessons":
+        with np.load(path) as arrays:
+            targets, lessons, sites, folds, appliances, *inputs = arrays.values()
+        return cls(Samples(tuple(inputs), targets), lessons, sites, folds, appliances)
 
     def without_type(self, kind: str) -> "Lessons":
         """Also without the oddities that were made from its circuits."""

@@ -7,8 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-WIDTH = 192
+WIDTH = 144
 BLOCKS = 2
+JITTER = 0.2
+"""Noise on the standardised features in training: a real appliance lies near the simulated ones, not among them."""
 
 
 class Perceptron(nn.Module):
@@ -28,7 +30,8 @@ class Perceptron(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, classes))
 
     def forward(self, features: Tensor) -> Tensor:
-        hidden = self.entry((features - self.mean) * self.scale)
+        standard = (features - self.mean) * self.scale
+        hidden = self.entry(standard + JITTER * torch.randn_like(standard) if self.training else standard)
         for block in self.blocks:
             hidden = hidden + block(hidden)
         logits: Tensor = self.head(hidden)

@@ -6,18 +6,16 @@ from typing import Any
 import torch
 from torch import nn
 
-from wattwho.datasets import open_dataset
 from wattwho.features.physics import PhysicsFeatures
 from wattwho.recognition.model import Model
-from wattwho.simulation.replay import read_takes
 from wattwho.training.calibration import fit_temperature
-from wattwho.training.default.lessons import LABELS, Lessons, make_lessons
+from wattwho.training.default.lessons import LABELS, Lessons
 from wattwho.training.default.network import build
 from wattwho.training.export import export
 from wattwho.training.loop import Schedule, fit, predict
 from wattwho.training.samples import Samples
 
-LESSONS = 8000
+LESSONS = 12_000
 EPOCHS = 12
 UNKNOWN_BELOW = 0.35
 _VALIDATE_EVERY = 25
@@ -26,7 +24,7 @@ _VALIDATE_EVERY = 25
 def train_network(samples: Samples, seed: int = 0, device: str = "cpu", epochs: int = EPOCHS) -> nn.Module:
     torch.manual_seed(seed)
     network = build(samples.inputs, len(LABELS))
-    schedule = Schedule(epochs=epochs, batch_size=256, learning_rate=4e-3, weight_decay=0.1, seed=seed, device=device)
+    schedule = Schedule(epochs=epochs, batch_size=512, learning_rate=6e-3, weight_decay=0.1, seed=seed, device=device)
     fit(network, samples, None, schedule, title="Training the default model")
     return network
 
@@ -47,8 +45,3 @@ def train_on(lessons: Lessons, folder: Path, seed: int = 0, device: str = "cpu",
         unknown_below=UNKNOWN_BELOW,
         **card,
     )
-
-
-def train_default(out: Path, corpus: Path | None, *, seed: int = 0, device: str = "auto", quick: bool = False) -> Model:
-    takes = read_takes(open_dataset(corpus).classes()) if corpus else []
-    return train_on(make_lessons(takes, 40 if quick else LESSONS, seed, [PhysicsFeatures()]), out, seed, device)
