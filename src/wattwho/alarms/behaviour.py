@@ -18,6 +18,8 @@ SHORTEST_RISE_S = 75 * 60.0
 _RISE_AN_HOUR = (0.012, 0.25)
 _TAPER_BELOW = 0.94
 _FLOAT_BELOW = 0.35
+_IDLE_BELOW = 0.09
+"""A charger left in the wall draws about 5% of its peak; a lead-acid float is 11% or more."""
 _FLOAT_LEVEL_S = 30 * 60.0
 
 
@@ -94,6 +96,8 @@ class StageFollower:
             self.level_w, self.level_since_s = power_w, time_s
         if power_w > _TAPER_BELOW * self.peak_w:
             self.stage = "constant_current" if power_w > 0.98 * self.peak_w else self.stage
+        elif power_w < _IDLE_BELOW * self.peak_w and time_s - self.level_since_s > _FLOAT_LEVEL_S / 3:
+            self.stage = "finished"
         elif power_w < _FLOAT_BELOW * self.peak_w and time_s - self.level_since_s > _FLOAT_LEVEL_S:
             self.stage = "float"
         elif self.stage == "constant_current":

@@ -151,6 +151,8 @@ class ChargeWatch:
         if alarm is None or not suspect.is_open:
             if is_new_point and len(suspect.points) % 5 == 0 and not self._is_silenced(suspect.run.appliance_id):
                 self._look_for_slow_rise(suspect, now_s)
+        elif stage == "finished":
+            self._end(suspect, now_s)
         elif alarm.overdue_s is None and now_s - alarm.start_s > self._overdue_after_s:
             words = f" It has run for over {self._overdue_after_s / 3600:.3g} hours: unplug it."
             self._update(suspect, now_s, overdue_s=now_s, evidence=alarm.evidence + words)

@@ -1,5 +1,6 @@
 """The `wattwho` program."""
 
+import gc
 import logging
 import pkgutil
 import sys
@@ -26,8 +27,11 @@ for module in pkgutil.iter_modules(commands.__path__):
 def main() -> None:
     logging.basicConfig(format="wattwho: %(message)s")
     logging.getLogger("wattwho").setLevel(logging.INFO)
+    gc.set_threshold(200_000)  # importing numba makes that many lasting objects, and walking them costs 0.3 s
     try:
         app()
     except InputError as error:
         say(f"wattwho: {error}")
         sys.exit(2)
+    finally:
+        gc.freeze()  # nor need they be walked on the way out

@@ -18,7 +18,7 @@ import numpy as np
 from wattwho.compiled import compiled
 from wattwho.records import Floats
 
-NOTHING, STEP, LULL = range(3)
+NOTHING, STEP, LULL, SAME_LULL = range(4)
 
 CUSUM = np.dtype(
     [
@@ -29,6 +29,8 @@ CUSUM = np.dtype(
         ("start", "i8"),  # the first cycle of the transient, or -1 while steady
         ("quiet_at", "i8"),  # the last cycle at which both sums were zero
         ("lull_due", "i8"),
+        ("repeats_left", "i8"),  # lulls that may yet be taken for the same as the last
+        ("lull_level", "f8"),
         ("reference_volts", "f8"),
         ("level", "f8"),
         ("rise", "f8"),
@@ -49,6 +51,7 @@ LULL_CYCLES = 250
 """While nothing switches, a steady window is reported this often."""
 _LULL_LAG = 48
 """A reported window ends this long ago, so that a slow start which has yet to trigger is not in it."""
+_MOST_REPEATS = 3
 _WARM_UP = 3
 _SHORTEST_PLATEAU = 36
 
@@ -56,13 +59,13 @@ _SHORTEST_PLATEAU = 36
 def begin(cusum: Any, cycle: int) -> None:
     """Start on a new unbroken stretch of cycles."""
     cusum["next"] = cusum["began"] = cusum["steady_from"] = cusum["quiet_at"] = cycle
-    cusum["start"], cusum["lull_due"] = -1, cycle + WINDOW + _LULL_LAG
+    cusum["start"], cusum["repeats_left"], cusum["lull_due"] = -1, 0, cycle + WINDOW + _LULL_LAG
     cusum["rise"], cusum["fall"], cusum["jitter"], cusum["wander"] = 0.0, 0.0, 2.0, 1.0
 
 
 @compiled
 def scan(cycles: Any, first: int, sums: Floats, cusums: Any, ending: bool) -> int:
-    """Read on to the next STEP or LULL, and leave its cycles in `found`. `cycles[0]` is number `first`.
+    """Read on to the next step or lull, and leave its cycles in `found`. `cycles[0]` is number `first`.
 
     `sums` is a ring of running totals of x. With `ending`, a transient that the cycles stop in is judged as it stands.
     """
@@ -76,9 +79,12 @@ def scan(cycles: Any, first: int, sums: Floats, cusums: Any, ending: bool) -> in
         sums[cusum.next % len(sums)] = total
         if cusum.start < 0:
             if _watch(cusum, sums):
-                return LULL
+                return _kind_of_lull(cusum, sums)
         elif _follow_transient(cusum, sums):
             return STEP
+        elif cusum.start < 0 and cusum.next > cusum.lull_due + LULL_CYCLES // 2:
+            cusum.lull_due = cusum.next + LULL_CYCLES  # a line that is never still must be looked at too
+            return LULL
     if ending and cusum.start >= 0:
         tail = (cusum.next - cusum.start) // 2
         tail = min(tail - tail % BLOCK, WINDOW // 2) if tail >= BLOCK else tail
@@ -130,6 +136,17 @@ def _watch(cusum: Any, sums: Floats) -> bool:
     cusum.lull_due = now + LULL_CYCLES
     cusum.found[3], cusum.found[4] = now - _LULL_LAG - WINDOW // 2, now - _LULL_LAG
     return True
+
+
+@compiled
+def _kind_of_lull(cusum: Any, sums: Floats) -> int:
+    """Most of the time nothing moves, and then the waveform is not worth resampling."""
+    level = _mean(sums, cusum.found[3], cusum.found[4])
+    if cusum.repeats_left and abs(level - cusum.lull_level) < min(0.7 + 0.002 * abs(level), 3.0):
+        cusum.repeats_left -= 1
+        return SAME_LULL
+    cusum.repeats_left, cusum.lull_level = _MOST_REPEATS, level
+    return LULL
 
 
 @compiled
@@ -186,7 +203,12 @@ def _leaves_plateau(cusum: Any, sums: Floats) -> bool:
     plateau = _mean(sums, now - 4 * BLOCK, now - BLOCK)
     height, jump = abs(plateau - cusum.level), abs(_mean(sums, now - BLOCK, now) - plateau)
     tilt = 2 * _spread(sums, now - 4 * BLOCK, 3, BLOCK)
-    return bool(height > max(20.0, 5 * cusum.wander) and jump > max(0.2 * height, 15.0, 8 * cusum.jitter, 10 * tilt))
+    ripple = _spread(sums, now - 4 * BLOCK, 3 * BLOCK, 1) * math.sqrt(3 * BLOCK)
+    return bool(
+        jump > 2 * ripple
+        and height > max(20.0, 5 * cusum.wander)
+        and jump > max(0.2 * height, 15.0, 8 * cusum.jitter, 10 * tilt)
+    )
 
 
 @compiled
@@ -225,6 +247,8 @@ def _conclude(cusum: Any, sums: Floats, settled: int, end: int, error_after: flo
     change = abs(level - _mean(sums, before_from, cusum.before_to))
     cusum.noise_w = math.hypot(noise, error_after)
     is_step = change > max(SMALLEST_STEP_W, 3 * cusum.noise_w)
+    # A large load that pulses is its own noise: the line is calm on one side of its step.
+    is_step |= change > max(100.0, 1.2 * cusum.noise_w, 12 * min(noise, error_after))
 
     found = cusum.found
     found[0], found[1], found[2], found[3], found[4] = before_from, cusum.before_to, cusum.start, settled, end
@@ -235,5 +259,5 @@ def _conclude(cusum: Any, sums: Floats, settled: int, end: int, error_after: flo
     blocks = max((end - settled) // BLOCK, 1)
     cusum.jitter = max(1.0, 0.8 * blocks**0.5 * _spread(sums, end - blocks * BLOCK, blocks, BLOCK))
     cusum.level, cusum.steady_from, cusum.quiet_at, cusum.start = level, settled, cusum.next, -1
-    cusum.rise = cusum.fall = 0.0
+    cusum.rise, cusum.fall, cusum.repeats_left = 0.0, 0.0, 0
     return bool(is_step)

@@ -9,13 +9,14 @@ import numpy as np
 from wattwho.detection import cusum
 from wattwho.detection.readings import Lull, Mark, Reading, Steady, Step
 from wattwho.mains.front_end import KEPT_S, Condition, FrontEnd
-from wattwho.records import CYCLE_POINTS, Floats
-from wattwho.view import LEAD_S, ONSET_CYCLES
+from wattwho.records import CYCLE_POINTS
+from wattwho.view import LEAD_S, ONSET_CYCLES, STEADY_CYCLES
 
 LONG_BREAK_S = 2.0
 """After this much missing signal, what runs must be worked out afresh."""
 LARGEST_CONTEXT_S = 5.0
 _LONGEST_PART_S = 0.035
+_VOLTS_STRIDE = 5
 _NO_CYCLES = np.empty((0, CYCLE_POINTS), np.float32)
 
 
@@ -66,6 +67,7 @@ class Detector:
         cusum.begin(self._cusum, self.front.cycles.end)
         self._first_mark: Mark | None = None
         self._has_looked = False
+        self._last_look: Steady | None = None
         self._missing_s = 0.0
 
     def _scan(self, ending: bool) -> list[Reading]:
@@ -86,9 +88,12 @@ class Detector:
             if kind == cusum.STEP:
                 found += self._first_look(cycles[0], cycles[1], decided_s)
                 found.append(self._step(cycles, noise_w, decided_s))
+            elif kind == cusum.SAME_LULL and self._last_look is not None:
+                found.append(Lull(self._last_look, self._mark(cycles[4]), decided_s, is_repeat=True))
             else:
                 found += self._first_look(cycles[3], cycles[4], decided_s)
-                found.append(Lull(self._steady(cycles[3], cycles[4]), self._mark(cycles[4]), decided_s))
+                self._last_look = self._steady(cycles[3], cycles[4])
+                found.append(Lull(self._last_look, self._mark(cycles[4]), decided_s))
         return found
 
     def _first_look(self, start: int, end: int, decided_s: float | None = None) -> list[Lull]:
@@ -125,9 +130,12 @@ class Detector:
     def _steady(self, start: int, end: int) -> Steady:
         front, cycles = self.front, self.front.cycles[start:end]
         amps = front.amps_of(cycles)
+        # The voltage's shape hardly changes, so a few cycles give it; its level comes from them all.
+        sampled = cycles[::_VOLTS_STRIDE] if len(cycles) >= STEADY_CYCLES else cycles
+        level = sum(cycles["volts_rms"].tolist()) / len(cycles) / sum(sampled["volts_rms"].tolist())
         return Steady(
-            volts=_mean_cycle(front.volts_of(cycles)),
-            amps=_mean_cycle(amps),
+            volts=np.add.reduce(front.volts_of(sampled.copy())) * level,
+            amps=np.add.reduce(amps) / len(amps),
             cycles_amps=amps,
             clipped=float(np.count_nonzero(cycles["clipped"])) / len(cycles),
             mains_hz=front.rate / float(cycles[-1]["period"]),
@@ -153,9 +161,3 @@ class Detector:
 
     def _context_cycles(self, at: int) -> int:
         return round(self._context_s * self.front.rate / self._cycle(at)["period"]) if self._context_s else 0
-
-
-def _mean_cycle(cycles: Floats) -> Floats:
-    mean: Floats = np.add.reduce(cycles)
-    mean /= len(cycles)
-    return mean

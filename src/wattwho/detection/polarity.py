@@ -15,6 +15,8 @@ from wattwho.options import Clamp
 
 LONGEST_WAIT_S = 60.0
 _IDLE_W = 12.0
+_LEAST_EXPORT_W = 300.0
+"""Less than this, drawn, is not taken for an export through a reversed clamp."""
 _CONVINCING = 2
 _MOST_VOTES = 6
 _PULSE_VOTES = 3
@@ -78,12 +80,13 @@ class Polarity:
     def _weigh(self, reading: Reading, steady: Steady, power_w: float, is_first: bool) -> None:
         facing = self.facing
         if is_first:  # the clamp may have been moved while the signal was away
-            facing.votes = int(power_w > _IDLE_W and facing.sign > 0) or int(np.sign(facing.votes))
+            draws = power_w > _IDLE_W and facing.sign > 0
+            facing.votes = (4 if power_w < _LEAST_EXPORT_W else 1) if draws else int(np.sign(facing.votes))
         if is_first or self._held or facing.sign * power_w < -_IDLE_W:
             self._pulse_votes = _PULSE_VOTES * pulse_direction(steady.volts, steady.amps)
         if isinstance(reading, Step) and facing.sign * facing.votes < _MOST_VOTES:
             from_idle = not facing.has_drawn and not self._held and abs(reading.before.power_w) < _IDLE_W < abs(power_w)
-            votes = 4 * int(np.sign(power_w)) if from_idle else 2 * _inrush_direction(reading) + _sag_direction(reading)
+            votes = 4 * int(np.sign(power_w)) if from_idle else 3 * _inrush_direction(reading) + _sag_direction(reading)
             facing.votes = min(max(facing.votes + votes, -_MOST_VOTES), _MOST_VOTES)
 
     def _wanted_sign(self, votes: int, is_doubtful: bool) -> int:

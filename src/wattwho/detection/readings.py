@@ -1,11 +1,14 @@
 """What the detector hands on: steady windows, and the steps between them."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 
-from wattwho.records import Floats
+from wattwho.mains.harmonics import reactive_power
+from wattwho.records import CYCLE_POINTS, Floats
 from wattwho.view import ONSET_CYCLES, STEADY_CYCLES, EventView
 
 
@@ -18,7 +21,7 @@ class Mark:
     metered_s: float
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Steady:
     """A window in which nothing switched."""
 
@@ -31,19 +34,18 @@ class Steady:
     mains_hz: float
     rate_hz: float
 
-    @property
+    @cached_property
     def power_w(self) -> float:
-        return float(self.volts @ self.amps) / len(self.amps)
+        return float(self.volts.dot(self.amps)) / CYCLE_POINTS
 
-    @property
+    @cached_property
     def volts_rms(self) -> float:
-        return (float(self.volts @ self.volts) / len(self.volts)) ** 0.5
+        return math.sqrt(self.volts.dot(self.volts) / CYCLE_POINTS)
 
     def amps_under(self, volts: Floats) -> Floats:
         """The current that these loads would draw from another voltage, if they follow it as heaters do."""
-        ratio = float(volts @ self.volts) / float(self.volts @ self.volts)
-        conductance = float(self.amps @ self.volts) / float(self.volts @ self.volts)
-        return ratio * self.amps + conductance * (volts - ratio * self.volts)
+        ratio = float(volts.dot(self.volts)) / CYCLE_POINTS / self.volts_rms**2
+        return ratio * self.amps + self.power_w / self.volts_rms**2 * (volts - ratio * self.volts)
 
     def reversed(self) -> Self:
         return replace(self, amps=-self.amps, cycles_amps=-self.cycles_amps)
@@ -52,7 +54,6 @@ class Steady:
         """A load within this window that draws `amps`, and whose start was not seen."""
         cycles = self.cycles_amps[-STEADY_CYCLES:]
         flat = np.ones(STEADY_CYCLES, np.float32)
-        quadrature = np.roll(self.volts, len(self.volts) // 4)
         return EventView(
             direction="running",
             start_s=time_s,
@@ -65,7 +66,7 @@ class Steady:
             mixed_amps=cycles,
             onset_amps=np.tile(amps, (ONSET_CYCLES, 1)),
             trace_w=flat * np.mean(self.volts * amps),
-            trace_var=flat * np.mean(quadrature * amps),
+            trace_var=flat * reactive_power(self.volts, amps),
             trace_amps=flat * self.amps.std(),
             start_cycle=0,
             settled_cycle=0,
@@ -82,6 +83,8 @@ class Lull:
     decided_s: float
     place: Literal["first", "middle", "last"] = "middle"
     """Where it lies in an unbroken stretch of signal."""
+    is_repeat: bool = False
+    """The power has not moved since the last look, so `steady` is that look's."""
 
     def reversed(self) -> Self:
         return replace(self, steady=self.steady.reversed())
@@ -123,7 +126,7 @@ class Step:
         rising = after.power_w / after.volts_rms**2 > before.power_w / before.volts_rms**2
         background, mixed = (before, after) if rising else (after, before)
         following = (self.trace_volts / before.volts_rms) ** 2
-        reactive = float(np.roll(before.volts, len(before.volts) // 4) @ before.amps) / len(before.amps)
+        reactive = reactive_power(before.volts, before.amps)
         return EventView(
             direction="on" if rising else "off",
             start_s=self.start.time_s,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wattwho.records import Floats, Phasors
+from wattwho.records import CYCLE_POINTS, Floats, Phasors
 
 
 def harmonics(cycles: Floats) -> Phasors:
@@ -13,6 +13,9 @@ def harmonics(cycles: Floats) -> Phasors:
     return np.fft.rfft(cycles) * complex(0, 2**0.5 / cycles.shape[-1])
 
 
+_FUNDAMENTAL = harmonics(np.eye(CYCLE_POINTS))[:, 1].copy()
+
+
 def reactive_power(volts: Floats, amps: Floats) -> float:
     """Q = Im(V₁ I₁*) of one cycle in var, positive where the current lags."""
-    return float((harmonics(volts)[1] * harmonics(amps)[1].conjugate()).imag)
+    return float((volts.dot(_FUNDAMENTAL) * amps.dot(_FUNDAMENTAL).conjugate()).imag)

@@ -3,6 +3,8 @@
 Signatures add when loads run together, which is what tracking and teaching rest on.
 """
 
+import math
+
 import numpy as np
 
 from wattwho.mains.harmonics import harmonics
@@ -40,5 +42,6 @@ def likeness(one: Floats, other: Floats) -> float:
 
 def distortion(signature: Floats) -> float:
     """The share of a signature that is not its fundamental: near 0 for a heater, and 0.9 for narrow pulses."""
-    fundamental = sum(signature[::LENGTH] ** 2 + signature[1::LENGTH] ** 2)
-    return float(max(1 - fundamental / (signature.dot(signature) + 1e-9), 0.0)) ** 0.5  # type: ignore[no-any-return]
+    parts = signature.tolist()
+    fundamental = math.hypot(*parts[::LENGTH], *parts[1::LENGTH])
+    return math.sqrt(max(1 - (fundamental / (math.hypot(*parts) + 1e-9)) ** 2, 0.0))

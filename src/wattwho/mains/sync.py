@@ -173,11 +173,14 @@ def _has_cut_top(samples: Floats) -> bool:
     top = bottom = samples[0]
     for sample in samples:
         top, bottom = max(top, sample), min(bottom, sample)
-    quantum, cliff = top - bottom, 0.0
+    quantum, rise, fall, tops, bottoms = top - bottom, 0.0, 0.0, 0, 0
     for k in range(3, len(samples) - 3):
+        tops, bottoms = tops + (samples[k] == top), bottoms + (samples[k] == bottom)
         bend = abs(samples[k - 1] - 2 * samples[k] + samples[k + 1])
         if bend > 1e-5 * (top - bottom):
             quantum = min(quantum, bend)
         if samples[k - 1] == samples[k] == samples[k + 1] and (samples[k] == top or samples[k] == bottom):
-            cliff = max(cliff, abs(samples[k] - samples[k + 3]), abs(samples[k] - samples[k - 3]))
-    return bool(cliff > max(4 * quantum, 0.004 * (top - bottom)))
+            rise, fall = max(rise, abs(samples[k] - samples[k - 3])), max(fall, abs(samples[k] - samples[k + 3]))
+    return bool(
+        max(tops, bottoms) > 0.035 * len(samples) and min(rise, fall) > max(4 * quantum, 0.004 * (top - bottom))
+    )

@@ -1,6 +1,7 @@
 """A home's appliances: those that a user taught, and those that were grouped as they recurred."""
 
 import itertools
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ _TOLERANCES = {
     CHARGER: (0.20, 0.20),
 }
 _USUAL_TOLERANCE = (0.30, 0.15)
+_NOT_TEXT = ("Cc", "Cs", "Zl", "Zp")
 _NOISE_W = 5.0
 _TAUGHT_REACH = 1.6
 """A name that a user gave is worth more than a group that nobody asked for."""
@@ -196,6 +198,6 @@ def _example_in(event: Event) -> tuple[float, ...]:
 
 def checked_name(name: str) -> str:
     name = name.strip()
-    if not 0 < len(name) <= LONGEST_NAME or len(name.splitlines()) > 1:
-        raise InputError(f"{name[:LONGEST_NAME]!r} cannot be a name. Give 1 to {LONGEST_NAME} characters on one line.")
+    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(char) in _NOT_TEXT for char in name):
+        raise InputError(f"{name[:LONGEST_NAME]!r} cannot be a name. Give 1 to {LONGEST_NAME} printable characters.")
     return name

@@ -92,7 +92,8 @@ class Ledger:
             for load, share in zip(loads, shares, strict=True):
                 load.signature[span] += share
                 if load.traits.is_electronic:
-                    load.note_move(size(share[_TELLING]) - noise_w - 0.2 * neighbours_w(load, loads), time_s)
+                    moved_w = size(share[_TELLING]) - noise_w
+                    load.note_move(moved_w - 0.2 * neighbours_w(load, loads) if moved_w > 0 else 0.0, time_s)
                 drift = drift - share
         self.base = self.base + drift
         self.price(loads)
@@ -109,6 +110,7 @@ class Ledger:
 
     def move_base(self, change: Floats) -> None:
         self.base, self.anchor = self.base + change, self.anchor + change
+        self.lowest_w[1] += float(change.dot(self.watts))
         self.base_least_w += min(float(change[0]), 0.0)
 
     def book(self, mark: Mark, loads: list[Load], starting: Load | None = None) -> list[Usage]:
@@ -123,9 +125,13 @@ class Ledger:
         claimed_wh, available_wh = sum(runs_wh.values()), energy_wh - base_w * hours
         if starting is not None:
             runs_wh[starting.id] = max(available_wh - claimed_wh, 0.0)
-        elif 0 < available_wh < 1.05 * claimed_wh and claimed_wh < 1.05 * available_wh:
-            # The voltage moved in between, and the loads' power with it.
-            runs_wh = {run: wh * available_wh / claimed_wh for run, wh in runs_wh.items()}
+        elif loads:
+            # Between looks the voltage moves and noisy loads vary. The least certain loads answer for the difference.
+            doubts_w = [load.doubt_w + (0.02 + load.wobble) * load.phase_w[self.phase] for load in loads]
+            excess = (available_wh - claimed_wh) / (sum(doubts_w) + 1e-9)
+            if abs(excess) < 4 * hours:
+                for load, doubt_w in zip(loads, doubts_w, strict=True):
+                    runs_wh[load.id] = max(runs_wh[load.id] + excess * doubt_w, 0.0)
         for load in loads:
             load.energy_wh += runs_wh[load.id]
 

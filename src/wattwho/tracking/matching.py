@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ _FAN_AND_LAMP_W = (18.0, 120.0)
 """What a microwave draws while its magnetron rests."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Change:
     """A step as a signature, with one stretch for each phase."""
 
@@ -28,9 +29,13 @@ class Change:
     noise_w: float
     time_s: float
 
-    @property
+    @cached_property
     def power_w(self) -> float:
         return power_of(self.signature)
+
+    @cached_property
+    def size(self) -> float:
+        return size(self.signature)
 
 
 class Match(NamedTuple):
@@ -41,12 +46,14 @@ class Match(NamedTuple):
 
 
 def power_of(signature: Floats) -> float:
-    return float(sum(signature[::LENGTH]))
+    return float(sum(signature[::LENGTH].tolist()))
 
 
 def misfit(change: Change, expected: Floats, slack_w: float) -> float:
     """Minus twice the log-likelihood that the change is the expected one, or infinity if it is too far off."""
     length = size(expected)
+    if not 0.5 * length - 12 < change.size < 1.6 * length + 12:
+        return math.inf
     error = change.signature - expected
     along = float(error.dot(expected)) / (length + 1e-9)
     along_spread = math.hypot(slack_w, change.noise_w)
@@ -72,7 +79,7 @@ def match_known(change: Change, loads: list[Load]) -> Match | None:
     for load in loads:
         slack = slack_w(load, change.time_s)
         if falls and not _magnetron_rests(change, load):
-            cost = min(misfit(change, -load.signature, slack), 2 + misfit(change, -load.settled_signature, slack))
+            cost = _misfit_as_end(change, load, slack)
             cost += 2 * (load.type == "microwave")  # a rest that was really its end is put right later
             matches.append(Match(cost, (load,), True))
         matches += [Match(misfit(change, level - load.signature, slack), (load,), False) for level in load.levels]
@@ -88,6 +95,13 @@ def match_known(change: Change, loads: list[Load]) -> Match | None:
     return best if best and best.cost < math.inf else None
 
 
+def _misfit_as_end(change: Change, load: Load, slack: float) -> float:
+    """Any part of the drift that a load was given may have been another's, so it lies between its two readings."""
+    drift = load.signature - load.settled_signature
+    undone = min(max(float((change.signature + load.signature).dot(drift)) / (size(drift) ** 2 + 1e-9), 0.0), 1.0)
+    return 2 * undone + misfit(change, undone * drift - load.signature, slack)
+
+
 def _magnetron_rests(change: Change, load: Load) -> bool:
     least, most = _FAN_AND_LAMP_W
     left_w = min(power_of(load.signature), power_of(load.settled_signature)) + change.power_w
@@ -101,10 +115,12 @@ def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load
 
     def could_be_told(load: Load) -> bool:
         """Whether a move of a steady charger would stand out from its neighbours' wander."""
-        least_w = max(SMALLEST_LOAD_W, 0.4 * neighbours_w(load, loads))
-        return load.type != CHARGER or load.is_restless(change.time_s) or abs(change.power_w) > least_w
+        if load.type != CHARGER or load.is_restless(change.time_s):
+            return True
+        return abs(change.power_w) > max(SMALLEST_LOAD_W, 0.4 * neighbours_w(load, loads))
 
-    margins = {load: _wander_margin(change, load, kind) for load in filter(could_be_told, loads)}
+    electronics = (load for load in loads if load.traits.is_electronic and not load.parent_id)
+    margins = {load: _wander_margin(change, load, kind) for load in filter(could_be_told, electronics)}
     return max((load for load in margins if margins[load] > 0), key=margins.__getitem__, default=None)
 
 
@@ -133,10 +149,8 @@ def _wander_margin(change: Change, load: Load, kind: str) -> float:
     share = abs(change.power_w) / max(power_of(load.signature), 1.0)
     is_pulsed, is_restless = distortion(load.signature) > PULSED, load.is_restless(change.time_s)
     alike = likeness(change.signature, load.signature) * math.copysign(1, change.power_w)
-    if load.parent_id or not load.traits.is_electronic:
-        return 0.0
     if is_pulsed and (is_restless or change.power_w < 0):
-        is_possible = share < 0.8 if change.power_w < 0 else size(change.signature) < 1.2 * load.peak
+        is_possible = share < 0.8 if change.power_w < 0 else change.size < 1.2 * load.peak
         is_as_pulsed = distortion(change.signature) > 0.7 * distortion(load.signature)
         if not is_possible or not is_as_pulsed or (kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25):
             return 0.0

@@ -39,6 +39,8 @@ class Reconciler:
         if lull.place == "first":
             self._look_afresh(lull.steady, lull.mark)
             self._ledger.base_least_w = float(self._ledger.base[0])
+        elif lull.is_repeat and not self._suspects:
+            self.book(lull.mark)
         else:
             self.compare(lull.steady, lull.mark)
 
@@ -67,6 +69,10 @@ class Reconciler:
     def follow(self, steady: Steady, time_s: float) -> None:
         """Take a step that was no switching as drift."""
         self._ledger.share_out(self._ledger.unexplained(steady, self._loads), self._loads, time_s)
+
+    def search_base(self, steady: Steady, time_s: float) -> None:
+        """Look again for a charger in the base, now that a load which may have hidden it has gone."""
+        self._find_charger(steady, self._own_amps(steady, self._ledger.base), time_s)
 
     def hand_over(self, load: Load, steady: Steady, since_s: float) -> None:
         """End a run at `since_s`, and open another for what it has drawn since."""
@@ -148,8 +154,8 @@ class Reconciler:
     def _adopt(self, steady: Steady, signature: Floats, on_s: float, least_w: float) -> None:
         """Take in current whose start was not seen: a charger in it, and the rest if it is large, become runs."""
         self._ledger.move_base(signature)
-        amps = self.own_amps(steady, signature)
-        if charger := self.find_charger(steady, amps, on_s):
+        amps = self._own_amps(steady, signature)
+        if charger := self._find_charger(steady, amps, on_s):
             own = charger.signature[self._ledger.span]
             signature, amps = signature - own, amps - pulse_current(steady.volts, amps)
         if signature[0] > max(least_w, SMALLEST_LOAD_W):
@@ -170,12 +176,12 @@ class Reconciler:
         load.is_inherited = True
         books.name(load, steady.view(amps, on_s))
 
-    def own_amps(self, steady: Steady, signature: Floats) -> Floats:
+    def _own_amps(self, steady: Steady, signature: Floats) -> Floats:
         """The cycle of one part of a window. The harmonics that a signature lacks are taken to be all its own."""
         ledger = self._ledger
         return steady.amps - ledger.amps_of(ledger.signature(steady.volts, steady.amps) - signature)
 
-    def find_charger(self, steady: Steady, amps: Floats, on_s: float) -> Load | None:
+    def _find_charger(self, steady: Steady, amps: Floats, on_s: float) -> Load | None:
         """Open a run for a charger hidden in `amps`, which are a part of the base."""
         pulses = pulse_current(steady.volts, amps)
         view = steady.view(pulses, on_s)

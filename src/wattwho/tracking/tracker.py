@@ -165,15 +165,17 @@ class Tracker:
             for load in known.loads:
                 if not known.ends:
                     self._change(load, switching)
+                elif len(known.loads) == 1:
+                    self._stop_one(load, switching)
                 else:
-                    self._stop(load, view if len(known.loads) == 1 else self._part_of(load, switching))
+                    self._stop(load, self._part_of(load, switching))
             return True
         ledger = self.books.ledgers[switching.phases[0]]
         in_base = len(switching.phases) == 1 and ledger.holds(-change.signature[ledger.span])
         wandering = matching.match_wander(change, loads)
         is_surely_wander = wandering and (wandering.type != CHARGER or wandering.is_restless(view.start_s))
         if gone := matching.match_loosely(change, loads, within=0.3 if is_surely_wander else 0.7):
-            self._stop(gone, view, rename=gone.is_inherited)
+            self._stop_one(gone, switching)
         elif wandering:
             self._lower(wandering, switching)
         elif view.power_w < SMALLEST_LOAD_W:
@@ -245,9 +247,21 @@ class Tracker:
             if start := self._starts.pop(load, None):
                 books.event(parent, "change", start[0], start[1].id)
 
-    def _stop(self, load: Load, view: EventView, rename: bool = False) -> None:
-        if rename:
-            self.books.name(load, view)
+    def _stop_one(self, load: Load, switching: _Switching) -> None:
+        """End a load that made the whole step. If it was on before we looked, only now is its own current known."""
+        books, view, left = self.books, switching.view, load.signature + switching.change.signature
+        if not load.is_inherited:
+            self._stop(load, view)
+            return
+        others_wh = load.energy_wh * max(power_of(left), 0.0) / power_of(load.signature)
+        books.backdate(load, view.start_s, -others_wh, None, -others_wh)
+        books.name(load, view)
+        self._stop(load, view)
+        for phase, step in switching.steps.items():
+            books.ledgers[phase].move_base(left[books.ledgers[phase].span])
+            self._reconcilers[phase].search_base(step.after, view.start_s)
+
+    def _stop(self, load: Load, view: EventView) -> None:
         self._rests.pop(load, None)
         self.books.close(load, view.start_s)
         for other in self.books.loads:
@@ -280,15 +294,11 @@ class Tracker:
         if not host.is_inherited and (is_alike or self._is_starting(host, view) or len(switching.phases) > 1):
             self._lower(host, switching)
             return True
-        (phase, step), *_ = switching.steps.items()
-        ledger, reconciler = books.ledgers[phase], self._reconcilers[phase]
         if host.is_inherited and power_of(left) < LARGEST_NEW_ALWAYS_ON_W:
-            share = power_of(left) / power_of(host.signature)
-            books.backdate(host, view.start_s, -share * host.energy_wh, None, -share * host.energy_wh)
-            self._stop(host, view, rename=True)
-            ledger.move_base(left[ledger.span])
-            reconciler.find_charger(step.after, reconciler.own_amps(step.after, ledger.base), view.start_s)
+            self._stop_one(host, switching)
             return True
+        (phase, step), *_ = switching.steps.items()
+        ledger = books.ledgers[phase]
         staying = step.after.view(ledger.amps_of(left[ledger.span]), host.on_s)
         guess = books.classify(view)
         if not host.is_inherited and (host.type == CHARGER or view.power_w < max(25, 5 * change.noise_w)):
@@ -316,13 +326,14 @@ class Tracker:
     def _leave_base(self, switching: _Switching) -> None:
         """A load that was on before we first looked has switched off."""
         books, view, ((phase, step),) = self.books, switching.view, switching.steps.items()
-        ledger, reconciler = books.ledgers[phase], self._reconcilers[phase]
+        ledger = books.ledgers[phase]
         hours, always_on_w = (view.start_s - ledger.base_since_s) / 3600, ledger.always_on_w
         load = books.open(-switching.change.signature, (phase,), ledger.base_since_s, ledger.base_since_s, 0.0)
         ledger.move_base(switching.change.signature[ledger.span])
         books.backdate(load, view.start_s, load.power_w * hours, None, (always_on_w - ledger.always_on_w) * hours)
-        self._stop(load, view, rename=True)
-        reconciler.find_charger(step.after, reconciler.own_amps(step.after, ledger.base), view.start_s)
+        books.name(load, view)
+        self._stop(load, view)
+        self._reconcilers[phase].search_base(step.after, view.start_s)
 
     def _part_of(self, load: Load, switching: _Switching) -> EventView:
         """The view of one load's end, in a step that others share."""

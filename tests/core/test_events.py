@@ -1,0 +1,151 @@
+"""Steps, and how they pair into runs."""
+
+import numpy as np
+import pytest
+from signals import Line, outline
+
+from wattwho import Waveform, analyze
+from wattwho.detection import find_events
+
+
+@pytest.mark.parametrize(("rate", "hz", "volts"), [(1600, 50, 230), (6400, 50, 230), (7680, 60, 120), (96000, 60, 120)])
+def test_twenty_watts_show_under_kilowatts_on_a_flickering_supply(rate, hz, volts):
+    line = Line(16, rate, hz, volts, noise=0.05).heater(3000, 0).heater(20, 5, 11)
+    flicker = 1 + 0.004 * np.sin(3 * line.time) + 0.01 * line.between(8)
+    line.volts, line.amps = line.volts * flicker, line.amps * flicker
+    assert outline(analyze(line.waveform())) == [("on", 5, 20), ("off", 11, -20)]
+
+
+def test_a_transient_has_a_start_and_a_settled_end():
+    line = Line(10)
+    line.draw(line.pulses, 200 * np.clip((line.time - 3) / 2.5, 0, 1))
+    (view,) = find_events(line.waveform())
+    assert (view.start_s, view.settled_s) == pytest.approx((3.1, 5.5), abs=0.3)
+    assert view.power_w == pytest.approx(200, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "watts", [lambda t: np.clip((t - 3) / 6, 0, 1), lambda t: (t > 3) * 0.4 + (t > 6) * 0.3 + (t > 9) * 0.3]
+)
+def test_a_ramp_or_a_start_in_stages_is_one_run(watts):
+    line = Line(30)
+    result = analyze(line.draw(line.pulses, 70 * watts(line.time) * line.between(0, 25)).waveform())
+    assert [event.direction for event in result.events] == ["on", "off"]
+    assert result.events[0].delta_w == pytest.approx(70, rel=0.1)
+    assert len(result.runs) == 1
+
+
+def test_a_locked_rotor_is_part_of_the_start():
+    line = Line(20).motor(120, 3, 15, run_up=0).motor(600, 3, 4.5, run_up=0)
+    assert outline(analyze(line.waveform())) == [("on", 3, 120), ("off", 15, -120)]
+
+
+@pytest.mark.parametrize("period", [2, 3, 5, 6, 7, 25, 100, 200])
+def test_a_load_that_skips_or_pulses_makes_no_stream_of_events(period):
+    line = Line(60)
+    cycle = line.angle // (2 * np.pi)
+    result = analyze(
+        line.draw(np.sin(line.angle), 1500 * (cycle % period < period / 2) * line.between(4, 54)).waveform()
+    )
+    assert len(result.runs) == 1
+    assert len(result.events) <= 4
+    assert (result.events[0].direction, result.events[-1].direction) == ("on", "off")
+    assert result.runs[0].energy_wh == pytest.approx(result.energy_wh, rel=0.1)
+
+
+@pytest.mark.parametrize("left_s", [0.15, 0.5, 1.1])
+def test_the_last_event_of_a_file_is_kept(left_s):
+    line = Line(6).heater(800, 1, 6 - left_s)
+    assert outline(analyze(line.waveform())) == [("on", 1, 800), ("off", 6 - left_s, -800)]
+
+
+def test_a_start_just_into_the_file_and_a_run_of_two_seconds():
+    line = Line(5).motor(300, 0.15, 2.15)
+    assert outline(analyze(line.waveform())) == [("on", 0.15, 300), ("off", 2.15, -300)]
+
+
+def test_overlapping_runs_pair_up_and_their_energy_adds_up():
+    line = Line(60).rectifier(12, 0).heater(1000, 5, 41).motor(200, 12, 30, run_up=0).heater(1500, 20, 50)
+    result = analyze(line.waveform())
+    spans = [(run.on_s, run.off_s) for run in result.runs]
+    assert np.array(spans) == pytest.approx(np.array([(5, 41), (12, 30), (20, 50)]), abs=0.05)
+    assert [run.energy_wh for run in result.runs] == pytest.approx([10, 1, 12.5], rel=0.005)
+    assert (result.always_on_wh, result.unassigned_wh) == pytest.approx((0.2, 0), abs=0.02)
+    assert result.energy_wh == pytest.approx(23.7, rel=0.001)
+
+
+def test_two_loads_that_stop_together_both_end():
+    result = analyze(Line(30).heater(1000, 4, 20).motor(200, 10, 20).waveform())
+    assert outline(result)[2:] == [("off", 20, -1000), ("off", 20, -200)]
+
+
+def test_two_loads_that_start_together_are_told_apart_when_one_stops():
+    result = analyze(Line(50).heater(1000, 4, 22).motor(400, 4, 40, run_up=0).waveform())
+    runs = sorted(result.runs, key=lambda run: run.off_s)
+    assert [(run.on_s, run.off_s, run.energy_wh) for run in runs] == [
+        pytest.approx((4, 22, 5), rel=0.02),
+        pytest.approx((4, 40, 4), rel=0.02),
+    ]
+
+
+def test_a_second_level_is_a_change_of_the_same_run():
+    result = analyze(Line(60).heater(1000, 4, 50).heater(1000, 4, 20).heater(1000, 35, 50).waveform())
+    assert outline(result) == [("on", 4, 2000), ("change", 20, -1000), ("change", 35, 1000), ("off", 50, -2000)]
+    assert len(result.runs) == 1
+
+
+def test_a_run_whose_off_event_was_hidden_ends_once_the_total_shows_it():
+    result = analyze(Line(70).motor(60, 4, 20).heater(3000, 20, 40).waveform())
+    assert [run.off_s is not None for run in result.runs] == [True, True]
+    assert result.runs[0].off_s < 50
+
+
+@pytest.mark.parametrize("watts", [60, 2000])
+def test_a_load_that_was_on_at_the_start_gets_its_run(watts):
+    result = analyze(Line(30).rectifier(10, 0).heater(watts, 0, 18).waveform())
+    (run,) = result.runs
+    assert outline(result) == [("off", 18, -watts)]
+    assert (run.on_s, run.energy_wh) == pytest.approx((0, watts / 200), abs=0.03)
+    assert result.always_on_wh == pytest.approx(10 * 30 / 3600, abs=0.01)
+
+
+def test_slow_drift_stays_with_its_run():
+    line = Line(200, 1600).heater(1500, 60, 150)
+    result = analyze(
+        line.draw(line.pulses, np.interp(line.time, [10, 190], [60, 35]) * line.between(10, 190)).waveform()
+    )
+    assert [event.direction for event in result.events] == ["on", "on", "off", "off"]
+    assert result.runs[0].energy_wh == pytest.approx(47.5 * 180 / 3600, rel=0.03)
+
+
+def test_a_voltage_step_under_a_load_that_holds_its_power_is_no_event():
+    line = Line(30)
+    line.draw(line.pulses, 500 * line.between(4))
+    sag = 1 - 0.05 * line.between(15)
+    line.volts, line.amps = line.volts * sag, line.amps / sag
+    assert outline(analyze(line.waveform())) == [("on", 4, 500)]
+
+
+@pytest.mark.parametrize(
+    ("angles", "loaded", "phase"),
+    [((0, -120, 120), (1, 1, 1), "ABC"), ((0, 180), (1, 1), "AB"), ((0, -120, 120), (0, 1, 0), "B")],
+)
+def test_a_load_across_phases_is_one_appliance(angles, loaded, phase):
+    lines = [
+        Line(30, angle=np.radians(angle), seed=n).heater(900 * on, 5, 20)
+        for n, (angle, on) in enumerate(zip(angles, loaded, strict=True))
+    ]
+    lines[0].motor(150, 10, 25)
+    waveform = Waveform([line.volts for line in lines], [line.amps for line in lines], 6400)
+    result, watts = analyze(waveform), 900 * sum(loaded)
+    assert outline(result) == [("on", 5, watts), ("on", 10, 150), ("off", 20, -watts), ("off", 25, -150)]
+    assert [run.phase for run in result.runs] == [phase, "A"]
+    assert result.runs[0].energy_wh == pytest.approx(watts / 240, rel=0.01)
+
+
+def test_a_load_between_two_of_three_phases_is_one_heater():
+    a, b, c = (Line(20, angle=np.radians(angle)) for angle in (0, -120, 120))
+    amps = (a.volts - b.volts) / 80 * a.between(5, 15)
+    result = analyze(Waveform([a.volts, b.volts, c.volts], [a.amps + amps, b.amps - amps, c.amps], 6400))
+    assert outline(result) == [("on", 5, 1984), ("off", 15, -1984)]
+    assert (result.runs[0].phase, result.events[0].delta_var) == ("AB", pytest.approx(0, abs=10))

@@ -1,0 +1,131 @@
+"""The monitor as a stream: chunking, restarts and bounded memory."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from signals import Line
+
+from wattwho import Gap, InputError, Monitor, Waveform, analyze
+from wattwho.records import Alarm, Event, Run, Usage
+from wattwho.result import Collector
+from wattwho.simulation import demo_home, simulate_home
+
+
+def damaged(waveform):
+    volts, amps, rate = waveform.volts.copy(), -waveform.amps, round(waveform.rate)
+    amps[..., 13 * rate] = np.nan
+    volts[..., 31 * rate : 34 * rate] = 0
+    return Waveform(volts, amps, rate)
+
+
+def three_phases():
+    lines = [
+        Line(45, 1600, angle=-2.094 * n).heater(700, 5, 38).motor(90 * (n + 1), 9 + n / 3, 25 - n) for n in range(3)
+    ]
+    return Waveform([line.volts for line in lines], [line.amps for line in lines], 1600)
+
+
+STREAMS = {
+    "one phase": lambda: simulate_home(1, 70, 1600, every_s=7).waveform(),
+    "fast sensor": lambda: Line(45, 40000).heater(900, 3, 20).rectifier(200, 8, 41).waveform(),
+    "three phases": three_phases,
+}
+
+
+@pytest.fixture(scope="module", params=STREAMS)
+def stream(request):
+    waveform = damaged(STREAMS[request.param]())
+    return waveform, records_of(waveform, [waveform.samples])
+
+
+def records_of(waveform, sizes):
+    monitor, records, start = Monitor(waveform.rate, phases=waveform.phases), [], 0
+    while start < waveform.samples:
+        for size in sizes:
+            span = np.s_[..., start : start + size]
+            records += monitor.push(Waveform(waveform.volts[span], waveform.amps[span], waveform.rate))
+            start += size
+    return records + monitor.flush()
+
+
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.integers(0, 50) | st.integers(300, 90000), min_size=1, max_size=6).filter(
+        lambda sizes: sum(sizes) > 250
+    )
+)
+def test_any_chunking_gives_the_same_records(stream, sizes):
+    waveform, whole = stream
+    assert sum(isinstance(record, Event) for record in whole) >= 4
+    assert records_of(waveform, sizes) == whole
+
+
+def test_decided_s_is_when_a_live_monitor_knows():
+    waveform, monitor, lags = Line(20).heater(900, 3, 11).waveform(), Monitor(6400), []
+    for start in range(0, waveform.samples, 64):
+        records = monitor.push(Waveform(waveform.volts[start : start + 64], waveform.amps[start : start + 64], 6400))
+        lags += [
+            (monitor.time_s - each.decided_s, each.decided_s - each.time_s)
+            for each in records
+            if isinstance(each, Event)
+        ]
+    assert len(lags) == 2
+    assert all(-0.25 <= late_s <= 0.01 and wait_s < 2.5 for late_s, wait_s in lags)
+
+
+def test_a_restart_carries_runs_and_alarms_on():
+    waveform = demo_home().waveform()
+    whole, collector, first = analyze(waveform), Collector(), Monitor(6400)
+    collector.add(first.push(Waveform(waveform.volts[:500_000], waveform.amps[:500_000], 6400)))
+    second = Monitor(6400, appliances=first.roster.appliances, state=json.loads(json.dumps(first.state())))
+    rest = np.s_[round(second.time_s * 6400) :]
+    collector.add(second.push(Waveform(waveform.volts[rest], waveform.amps[rest], 6400)) + second.flush())
+    joined = collector.result(second.time_s)
+
+    assert [(run.id, run.appliance, run.off_s) for run in joined.runs] == [
+        (run.id, run.appliance, pytest.approx(run.off_s, abs=0.1)) for run in whole.runs
+    ]
+    assert [(alarm.id, alarm.state, bool(alarm.confirmed_s)) for alarm in joined.alarms] == [(1, "ended", True)]
+    assert joined.energy_wh == pytest.approx(whole.energy_wh, rel=0.001)
+
+
+def test_a_state_from_a_newer_release_is_refused():
+    with pytest.raises(InputError, match="Upgrade"):
+        Monitor(6400, state=Monitor(6400).state() | {"version": 99})
+
+
+def test_usage_adds_up_to_each_run():
+    monitor, booked, final = Monitor(1600), {}, {}
+    for record in [r for chunk in simulate_home(2, 300, 1600).chunks() for r in monitor.push(chunk)] + monitor.flush():
+        if isinstance(record, Usage):
+            booked |= {run: booked.get(run, 0) + wh for run, wh in record.runs_wh.items()}
+        elif isinstance(record, Run):
+            final[record.id] = record.energy_wh
+    assert len(final) > 10
+    assert booked == pytest.approx(final)
+
+
+def test_the_state_does_not_grow_with_the_stream():
+    waveform, monitor, sizes = demo_home().waveform(), Monitor(6400), []
+    for _ in range(4):
+        alarms = [record for record in monitor.push(waveform) + monitor.push(Gap(60)) if isinstance(record, Alarm)]
+        assert alarms[-1].state == "ended"
+        sizes.append(len(json.dumps(monitor.state())) + len(repr(monitor.roster.appliances)))
+    assert sizes[-1] < 1.2 * sizes[0]
+
+
+def test_a_chunk_of_another_rate_is_refused():
+    with pytest.raises(InputError, match="new Monitor"):
+        Monitor(6400).push(Line(1, 1600).waveform())
+
+
+def test_tables_have_the_json_fields_even_when_empty():
+    result = analyze(Line(8).heater(900, 3).waveform())
+    tables = result.tables()
+    assert tables["events"].to_dicts() == result.to_dict()["events"]
+    assert tables["runs"]["off_s"].to_list() == [None]
+    assert tables["alarms"].is_empty()
+    assert "confirmed_s" in tables["alarms"].columns

@@ -1,0 +1,74 @@
+import pytest
+from signals import Line
+
+from wattwho import InputError, analyze
+from wattwho.recognition.roster import Roster
+
+
+def names(result):
+    return [run.appliance for run in result.runs]
+
+
+@pytest.fixture(scope="module")
+def tour():
+    return analyze(Line(40).heater(2000, 3, 9).heater(1500, 13, 19).motor(200, 23, 29).heater(2000, 33, 38).waveform())
+
+
+@pytest.fixture
+def roster(tour):
+    return Roster(tour.appliances)
+
+
+def later(roster, volts=230):
+    """The tour's three appliances again, in another order and under one another."""
+    power = (volts / 230) ** 2
+    line = Line(30, volts=volts).motor(200 * power, 3).heater(1500 * power, 10).heater(2000 * power, 17)
+    return names(analyze(line.waveform(), appliances=roster.appliances))
+
+
+def test_appliances_are_grouped_as_they_recur(tour):
+    assert names(tour)[:2] == ["heater 1", "heater 2"]
+    assert names(tour)[3] == "heater 1"
+    assert [appliance.starts for appliance in tour.appliances] == [2, 1, 1]
+
+
+@pytest.mark.parametrize("volts", [215, 230, 245])
+def test_one_example_names_later_starts_under_any_background(tour, roster, volts):
+    for name, event in zip(["kettle", "toaster", "pump"], tour.events[::2], strict=False):
+        roster.teach(name, event)
+    assert later(roster, volts) == ["pump", "toaster", "kettle"]
+
+
+def test_a_name_is_not_lent_to_another_appliance(tour, roster):
+    roster.teach("kettle", tour.events[0])
+    assert names(analyze(Line(8).heater(2400, 3).waveform(), appliances=roster.appliances)) == ["heater 1"]
+
+
+def test_a_second_level_that_was_taught_is_a_change(tour, roster):
+    roster.teach("fire", tour.events[0])
+    roster.teach("fire", analyze(Line(8).heater(1000, 3).waveform(), appliances=roster.appliances).events[0])
+    result = analyze(Line(40).heater(1000, 3, 35).heater(1000, 20, 35).waveform(), appliances=roster.appliances)
+    assert [(event.direction, event.appliance) for event in result.events] == [
+        ("on", "fire"),
+        ("change", "fire"),
+        ("off", "fire"),
+    ]
+
+
+def test_merge_correct_and_forget(tour, roster):
+    roster.rename(1, "kettle")
+    roster.merge(2, 1)
+    assert later(roster)[1:] == ["kettle", "kettle"]
+    roster.forget(1)
+    assert "kettle" not in later(roster)
+
+    roster = Roster(tour.appliances)
+    roster.correct(tour.events[2], 1)
+    assert later(roster)[1] == "heater 1"
+
+
+@pytest.mark.parametrize("name", ["", "  ", "two\nlines", "\x1b[2J", "\udc80", "x" * 81, "HEATER 2"])
+def test_a_bad_or_taken_name_is_refused(roster, name):
+    with pytest.raises(InputError):
+        roster.rename(1, name)
+    assert roster[1].name == "heater 1"
