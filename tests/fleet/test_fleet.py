@@ -26,6 +26,11 @@ def move_and_die(self, *paths, move=LocalFileSystem.mv):
 
 LocalFileSystem.mv = move_and_die
 """
+DIES_ON_ONE_METER = """
+import os, sys
+
+sys.addaudithook(lambda event, details: event == "open" and str(details[0]).endswith("a.wav") and os._exit(1))
+"""
 
 
 @pytest.fixture
@@ -179,3 +184,15 @@ def test_the_exit_code_tells_of_bad_files(cluster, archive, flags, code):
     failed = [meter["meter"] for meter in json.loads(done.stdout)["meters"] if meter["status"] == "failed"]
     assert (done.returncode, failed) == (code, ["quiet"] if code == 1 else METERS)
     assert "quiet: a.flac is damaged" in done.stderr
+
+
+def test_a_meter_that_kills_every_worker_fails_alone(archive, tmp_path, monkeypatch):
+    (tmp_path / "poison.py").write_text(DIES_ON_ONE_METER)
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", repr([str(tmp_path / "poison.py")]))
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    done = fleet(archive, "--workers", "1", "--volts-scale", "500", "--amps-scale", "100")
+    assert done.returncode == 1
+    assert done.stderr.splitlines() == [
+        "_Küche [2]: Each worker that tried it died, perhaps for lack of memory.",
+        "Meters: 2 analysed, 1 failed.",
+    ]

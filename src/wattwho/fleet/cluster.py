@@ -9,12 +9,18 @@ import dask
 from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
 
 from wattwho.errors import InputError
+from wattwho.fleet.job import Job, analyze_meter, meter_name
 from wattwho.fleet.report import MeterReport
-from wattwho.fleet.task import Job, analyze_meter, meter_name
 
 CONNECT_WITHIN_S = 10
 MOST_IN_FLIGHT = 10_000
 """Keeps a million meters from being a million tasks on the scheduler at once."""
+_LEAN = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    # Dask hands freed memory back at once, and then each block of samples pays for new pages.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +29,7 @@ logger = logging.getLogger(__name__)
 def local_cluster(workers: int) -> Iterator[Client]:
     """One process a core. A scheduler runs whatever it is sent, so this one answers only to throwaway TLS keys."""
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+        stack.enter_context(dask.config.set(_LEAN))
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

@@ -12,12 +12,11 @@ from upath import UPath
 
 from wattwho.errors import InputError
 from wattwho.fleet.cluster import analyze_all, local_cluster, remote_cluster
+from wattwho.fleet.job import Job
 from wattwho.fleet.output import Output
 from wattwho.fleet.report import MeterReport, ranked
-from wattwho.fleet.task import Job
 from wattwho.options import InputOptions
 from wattwho.recognition.model import SHIPPED, load_model
-from wattwho.sources import SUFFIXES
 
 Place = str | os.PathLike[str] | UPath
 
@@ -90,7 +89,7 @@ def _meter_folders(folder: UPath, out: UPath) -> list[str]:
         if entry.is_dir():
             meters.append(entry.name)
         else:
-            loose += entry.suffix.lower() in SUFFIXES
+            loose += 1
     if not meters:
         raise InputError(
             f"{folder} has no sub-folders. Put each meter's recordings in one of its own; "

@@ -1,10 +1,10 @@
-"""A worker's task: one meter, from its folder to its Parquet files. Only names and a report cross the cluster."""
+"""A worker's task: one meter, from its folder to its Parquet files."""
 
 import hashlib
 import json
 from collections import deque
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import cast
@@ -13,9 +13,9 @@ from upath import UPath
 
 from wattwho.analysis import analyze
 from wattwho.errors import InputError
-from wattwho.fleet.output import Output, Receipt
+from wattwho.fleet.job import Job
+from wattwho.fleet.output import Receipt
 from wattwho.fleet.report import MeterReport
-from wattwho.options import InputOptions
 from wattwho.recognition.model import load_model
 from wattwho.recognition.model_card import CARD_FILE, NETWORK_FILE
 from wattwho.sources import open_recording
@@ -26,31 +26,7 @@ _UNTELLING_DETAILS = {"name", "Key", "ino", "nlink", "unique", "created", "time"
 """What a file system says of a file that can change while its content does not."""
 
 
-@dataclass(frozen=True)
-class Job:
-    folder: UPath
-    output: Output
-    options: InputOptions
-    model: str
-
-
-def analyze_meter(job: Job, folder_name: str) -> MeterReport:
-    """Raises nothing, since one meter's trouble must not stop the rest."""
-    meter = meter_name(folder_name)
-    try:
-        return _analyze_meter(job, job.folder / folder_name, meter)
-    except InputError as error:
-        return MeterReport.failed(meter, str(error))
-    except Exception as error:
-        return MeterReport.failed(meter, f"{type(error).__name__}: {error}")
-
-
-def meter_name(folder_name: str) -> str:
-    """Parquet holds only valid text, and a folder's name need not be."""
-    return folder_name.encode(errors="backslashreplace").decode()
-
-
-def _analyze_meter(job: Job, folder: UPath, meter: str) -> MeterReport:
+def bring_up_to_date(job: Job, folder: UPath, meter: str) -> MeterReport:
     # A worker outlives a run, and fsspec would remember the listings of the last.
     folder.fs.invalidate_cache()
     job.output.folder.fs.invalidate_cache()
