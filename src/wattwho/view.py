@@ -1,6 +1,7 @@
 """An event as the models see it: the detector's output, and the input of every feature."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ ONSET_CYCLES = 12
 LEAD_S = 3.0
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class EventView:
     """Cycles are rows of CYCLE_POINTS, locked to the voltage's phase, with no DC."""
 
@@ -48,9 +49,9 @@ class EventView:
     context_amps: Floats
     """The measured cycles of `context_s` either side of the event, for a model that asks. The event is the middle."""
 
-    @property
+    @cached_property
     def power_w(self) -> float:
-        return float(self.volts @ self.amps) / len(self.amps)
+        return float(self.volts.dot(self.amps)) / len(self.amps)
 
     def then(self, later: "EventView") -> Self:
         """This start and a later stage of it, up or down, as one start."""

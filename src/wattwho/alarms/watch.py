@@ -201,7 +201,11 @@ class ChargeWatch:
                 run_id=run.id,
                 appliance_id=run.appliance_id,
             )
-        latest = {"stage": suspect.follower.stage, "power_w": run.power_w, "appliance_id": run.appliance_id}
+        latest: dict[str, Any] = {
+            "stage": suspect.follower.stage,
+            "power_w": run.power_w,
+            "appliance_id": run.appliance_id,
+        }
         suspect.alarm, suspect.sent_s = replace(suspect.alarm, **(latest | changes)), now_s
         if not len(time_s):
             time_s, power_w = np.array([run.on_s]), np.array([run.power_w])

@@ -32,7 +32,7 @@ def cycle_of(harmonics: Floats) -> Floats:
 
 def size(signature: Floats) -> float:
     """Its length, which is close to the apparent power."""
-    return float(signature.dot(signature)) ** 0.5
+    return math.sqrt(signature.dot(signature))
 
 
 def likeness(one: Floats, other: Floats) -> float:

@@ -124,6 +124,9 @@ class Books:
 
     def close(self, load: Load, off_s: float) -> None:
         self.loads.remove(load)
+        for other in self.loads:
+            if other.parent_id == load.id:
+                other.parent_id = 0
         self.announce(load, max(off_s, load.on_s))
 
     def backdate(self, load: Load, until_s: float, energy_wh: float, host: Load | None, always_on_wh: float) -> None:

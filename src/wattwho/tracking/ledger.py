@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wattwho.detection.readings import Mark, Steady
+from wattwho.detection.readings import Mark, Steady, Step
 from wattwho.mains.signature import LENGTH, components, cycle_of, size
 from wattwho.records import Floats, Usage
 from wattwho.stored import StoredFloats
@@ -60,11 +60,22 @@ class Ledger:
 
     def signature(self, volts: Floats, amps: Floats) -> Floats:
         """A cycle's signature, as the load would draw it at the reference voltage if it followed V²."""
+        return components(amps) * self._take_volts(volts)
+
+    def cross(self, step: Step, loads: list[Load]) -> None:
+        """Move on to the voltage after a step."""
+        self.stepped_volts *= step.after.volts_rms / step.before.volts_rms
+        self._take_volts(step.after.volts)
+        self.price(loads)
+
+    def _take_volts(self, volts: Floats) -> float:
+        """Make this the latest voltage, and give the factor from amperes at it to a signature."""
         harmonics = components(volts)
-        self.reference_volts = self.reference_volts or float(harmonics[0])
-        scale = self.reference_volts**2 / float(harmonics[0])
+        fundamental = float(harmonics[0])
+        self.reference_volts = self.reference_volts or fundamental
+        scale = self.reference_volts**2 / fundamental
         self.watts = harmonics / scale
-        return components(amps) * scale
+        return scale
 
     def amps_of(self, signature: Floats) -> Floats:
         """The cycle that a signature stands for, at the latest voltage."""

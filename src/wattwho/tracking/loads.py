@@ -22,21 +22,23 @@ class Traits(NamedTuple):
     """The share by which its power moves by itself in a few seconds."""
     slack: float
     """The share by which its off event may differ from what was tracked."""
+    holding: float = 0.5
+    """How far it holds its power when the voltage moves: 0 follows V², and 1 not at all."""
     is_electronic: bool = False
     """It sets its own power, so it may start in stages or move to any level."""
 
 
 _TRAITS = {
-    "heater": Traits(0.002, 0.012),
-    "filament_lamp": Traits(0.003, 0.03),
+    "heater": Traits(0.002, 0.012, holding=0.0),
+    "filament_lamp": Traits(0.003, 0.03, holding=0.2),
     "motor": Traits(0.02, 0.06),
-    "compressor": Traits(0.02, 0.06),
-    "brushed_motor": Traits(0.02, 0.04),
+    "compressor": Traits(0.02, 0.06, holding=0.8),
+    "brushed_motor": Traits(0.02, 0.04, holding=0.2),
     "microwave": Traits(0.02, 0.015),
-    "electronics": Traits(0.03, 0.12, is_electronic=True),
-    "induction_cooker": Traits(0.02, 0.04, is_electronic=True),
-    CHARGER: Traits(0.012, 0.04, is_electronic=True),
-    "ev_charger": Traits(0.02, 0.03, is_electronic=True),
+    "electronics": Traits(0.03, 0.12, holding=1.0, is_electronic=True),
+    "induction_cooker": Traits(0.02, 0.04, holding=1.0, is_electronic=True),
+    CHARGER: Traits(0.012, 0.04, holding=1.0, is_electronic=True),
+    "ev_charger": Traits(0.02, 0.03, holding=1.0, is_electronic=True),
 }
 _OTHER_TRAITS = Traits(0.02, 0.06)
 
@@ -84,14 +86,14 @@ class Load:
 
     @property
     def traits(self) -> Traits:
-        return traits_of(self.type)
+        return _TRAITS.get(self.type, _OTHER_TRAITS)
 
     def mobility(self, time_s: float) -> float:
         """The spread of its next slow change, as a share of its signature."""
         now = size(self.signature) + 1
         self.peak = max(self.peak, now)
         drift = max(self.traits.drift, min(self.wobble, 0.1))
-        if self.parent_id:
+        if self.parent_id:  # its parent is to take the drift
             return 0.005
         if self.type == CHARGER and time_s - self.on_s > _RESTLESS_S:  # it has had time to show any wander
             drift = max(drift / 2, self.wobble)
