@@ -70,6 +70,17 @@ def test_missing_rows_are_a_gap_that_leaves_the_events(stamps, write, monkeypatc
     np.testing.assert_allclose(wattwho.read(path).volts, np.where(kept, V, np.nan), atol=0.01)
 
 
+@pytest.mark.parametrize("block_bytes", [50_000, 1 << 22])
+@pytest.mark.parametrize(("first_s", "end_s"), [(2.2, 2.7), (4.5, 5.2), (5.5, 6.0), (3.0, 5.0)])
+def test_whole_seconds_show_how_much_is_missing(first_s, end_s, block_bytes, write, chunks, monkeypatch):
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", block_bytes)
+    kept = (T < first_s) | (T >= end_s)
+    found = chunks(write(table("time,v,i", "{},{},{}", (clocks("%F %T", T[kept]), V[kept], A[kept]))))
+    assert sum(chunk.duration_s for chunk in found if isinstance(chunk, Gap)) == pytest.approx(
+        end_s - first_s, abs=0.01
+    )
+
+
 @pytest.mark.parametrize("mark", ["", "nan", "NaN", "#N/A", "#DIV/0!", "n/a", "inf", "9.9e37", "ovf 3"])
 def test_a_missing_value_is_nan_in_its_place(mark, write):
     amps = [mark if row in (0, 5000) else value for row, value in enumerate(A[:RATE].tolist())]

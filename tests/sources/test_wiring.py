@@ -120,6 +120,7 @@ REFUSALS = {
     "too slow": (table(columns=(T[::8], V[::8], A[::8])), {}, ["800 samples a second", "1,000"]),
     "one-second power": (table("time,power", "{},{}", (SECONDS, SECONDS % 7)), {}, ["one-second power data"]),
     "one-second rms": (table("t,voltage,current", "{},230.{},1", (SECONDS, SECONDS % 7)), {}, ["once every 1 s"]),
+    "a meter's log": (table("", "{} {}", (SECONDS + 1.7e9, 240 + SECONDS % 3)), {}, ["one-second power data"]),
     "no voltage": (columns("t,current", A), {}, ["no mains voltage", "--voltage"]),
     "no current": (columns("t,Va,Vb,Vc", *VOLTS), {}, ["no current"]),
     "an empty current": (table(form="{},{},", columns=(T, V)), {}, ['"Current (A)" has no values']),

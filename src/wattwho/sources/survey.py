@@ -12,6 +12,7 @@ from wattwho.errors import InputError
 from wattwho.mains.measure import HIGHEST_HZ, LOWEST_HZ, LOWEST_VOLTS
 from wattwho.options import InputOptions
 from wattwho.records import Truncation
+from wattwho.sources.moments import from_unix
 from wattwho.sources.source import NoSamplesError, Source, block_rows, sane_floats
 from wattwho.sources.timeline import TimeFit, fit_times, rises_steadily
 from wattwho.sources.trace import Trace
@@ -110,7 +111,7 @@ class Survey:
     def _unit_of(self, trace: Trace, fit: TimeFit) -> float | None:
         if trace.meaning.measured == "time":
             return trace.meaning.factor
-        counts_rows = abs(fit.step - 1) < 1e-9
+        counts_rows = abs(fit.step - 1) < 1e-9 and not from_unix(fit.first)
         if trace.meaning.quantity == "count" or (counts_rows and (self.source.rate or self.options.rate)):
             return None
         if self._like:

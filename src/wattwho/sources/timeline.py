@@ -107,9 +107,11 @@ def find_jumps(times: Times, step: float) -> list[tuple[int, int]]:
     rise = _ahead(np.minimum, lead, reach)[1:] - _ahead(np.maximum, lead[::-1], reach)[::-1][:-1]
     fall = _ahead(np.minimum, lead[::-1], reach)[::-1][:-1] - _ahead(np.maximum, lead, reach)[1:]
     # Stamps of so many significant digits grow coarser at each power of ten, which moves the lead by half a run.
-    coarsening = np.abs(np.append(runs[1:], runs[-1]) - np.append(runs[0], runs[:-1]))
+    shorter, longer = np.sort([np.append(runs[1:], runs[-1]), np.append(runs[0], runs[:-1])], axis=0)
+    coarsening = np.where(longer > 2.5 * shorter, longer, 0)
     moved = np.maximum(rise, fall) > np.where(runs > 1, 1.5 + 0.05 * runs + coarsening, 0.75)
-    bounds = [0, *(np.flatnonzero(moved[:-1]) + 1), len(lead)]  # the last stamp alone proves nothing
+    moved[-1] &= ticks[-1] < len(times) - 1  # the last row alone proves nothing
+    bounds = [0, *(np.flatnonzero(moved) + 1), len(lead)]
     return [
         (int(ticks[at]), round(np.median(lead[at:high][:reach]) - np.median(lead[low:at][-reach:])))
         for (low, at), (_, high) in pairwise(pairwise(bounds))

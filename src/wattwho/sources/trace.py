@@ -69,7 +69,7 @@ class Trace:
             for start in sorted({0, (count - length) // 2, count - length}):
                 tone = strongest_sinusoid(self.samples[start : start + length], 1.0)
                 least_cycles = 1.5 if length == count else 3
-                if tone.purity >= LEAST_PURITY and least_cycles <= tone.hz * length and tone.hz < 0.45:
+                if tone.purity >= LEAST_PURITY and least_cycles <= tone.hz * length and tone.hz < 1 / 6:
                     return tone
         return None
 
