@@ -24,7 +24,7 @@ def run(bench):
 def decode(path):
     """What the format's library needs to turn the file into numbers, and no more."""
     if path.suffix == ".csv":
-        pl.read_csv(path)
+        pl.scan_csv(path).select(pl.all().sum()).collect(engine="streaming")
     else:
         deque(soundfile.blocks(path, 1 << 17, dtype="float32"), maxlen=0)
 
@@ -43,7 +43,7 @@ def long_files(bench):
             "Peak memory",
         ],
         note="A quiet home. The command's time includes its start-up. Bare decoding is `soundfile.blocks` or "
-        "`polars.read_csv`. Each file repeats one hour, and the time in memory is that hour's, multiplied.",
+        "a streaming `polars.scan_csv`. Each file repeats one hour, and the time in memory is that hour's, multiplied.",
     )
     hour = bench.waveform(bench.sized(HOUR_S))
     memory_s_a_second = bench.timer.call(partial(wattwho.analyze, hour)) / hour.duration_s
