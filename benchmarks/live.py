@@ -31,12 +31,12 @@ APPLIANCES, RUNS_A_DAY = 30, 200
 
 def run(bench):
     with cores(2):
-        yield many_meters(bench.scratch(), *((10, 20) if bench.quick else (200, 40)))
+        yield many_meters(bench, *((10, 20) if bench.quick else (200, 40)))
     yield year_of_history(bench)
 
 
-def many_meters(folder, count, duration_s):
-    raw = _charges(duration_s + STAGGER_S)
+def many_meters(bench, count, duration_s):
+    folder, raw = bench.scratch(), _charges(duration_s + STAGGER_S)
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(needs.program("mosquitto"), folder))
         listener = stack.enter_context(Listener(broker.port, topic="wattwho/+/meter/+/alarm"))
@@ -72,6 +72,10 @@ def many_meters(folder, count, duration_s):
         f"meter sends {RATE:,} samples a second over TCP, with an event every 6 s. Latency runs from sending the "
         "sample at which an alarm is raised or ended to a subscriber's receiving it, the commit included.",
     )
+    bench.target(
+        f"99% of {count} live meters' alarms are published", np.percentile(latencies_s, 99), seconds, 1.0, at_most=True
+    )
+    bench.target(f"Samples lost by {count} live meters", round(lost_s, 2), seconds, 0.0, at_most=True)
     spread = (seconds(value) for value in np.percentile(latencies_s, [50, 99, 100]))
     table.add(
         count, f"{lost_s:.1f} s, {gaps} gaps", len(latencies_s), *spread, f"{load:.0%} of a core", f"{memory_mb:.0f} MB"

@@ -111,9 +111,9 @@ def test_a_wrong_lesson_stores_nothing(tmp_path, recording, at, message):
 
 
 def test_appliances_are_edited_by_name_or_number(site):
-    wattwho("appliances", "rename", "KETTLE", "[red]tea\x1b[2J", "--site", site)
-    assert "[red]tea\\x1b[2J" in wattwho("appliances", "list", "--site", site).stdout
-    tea = names(site)["[red]tea\x1b[2J"]["id"]
+    wattwho("appliances", "rename", "KETTLE", "[red]tea :tea:", "--site", site)
+    assert "[red]tea :tea:" in wattwho("appliances", "list", "--site", site).stdout
+    tea = names(site)["[red]tea :tea:"]["id"]
     second_start = wattwho("appliances", "starts", tea, "--site", site).stdout.splitlines()[-1].split()[0]
     wattwho("appliances", "--site", site, "correct", second_start, "iron")
     assert names(site)["iron"]["runs"] == 1

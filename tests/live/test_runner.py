@@ -170,6 +170,13 @@ def test_a_silent_sensor_is_an_alert(tmp_path, dead_line):
     assert hook.titles()[:2] == ["Home: the sensor is silent", "Home: the sensor is back"]
 
 
+def test_a_sensor_that_ends_under_a_running_server_is_an_alert(tmp_path):
+    source = Paced([demo(0, 10)], head_start_s=10)
+    with running(tmp_path, {"main": source}, alarm={"silent_after_s": 0.2}) as runner:
+        wait_for(lambda: "silent" in notices(runner))
+        assert (runner.status("main").state, runner.health().ok) == ("ended", False)
+
+
 def test_a_head_start_is_dated_into_the_past(tmp_path):
     with running(tmp_path, {"main": Paced([demo(0, 100), demo(100, 360)], head_start_s=100)}) as runner:
         wait_for(lambda: runner.status("main").counters["samples_s"] > 100)

@@ -62,6 +62,9 @@ def test_old_time_is_charted_from_the_steps_that_are_kept(meter):
     charts = [meter.power(START + day * DAY_S, START + day * DAY_S + 600) for day in (0, 3, 32)]
     assert [chart.step_s for chart in charts] == [900, 60, 5]
     assert [chart.total_w[0] for chart in charts] == pytest.approx([1000] * 3)
+    for start, step_s, energy_wh in [(START, 900, 1000 + 2000 / 6), (START + 32 * DAY_S, 5, 1000 / 6)]:
+        usage = [each for each in meter.history(start).records if isinstance(each, Usage)]
+        assert (usage[0].end_s, sum(each.energy_wh for each in usage)) == pytest.approx((step_s, energy_wh))
     assert meter.days(date(2024, 3, 29), date(2024, 3, 29), UTC).energy_wh == pytest.approx([1000])
 
 

@@ -114,6 +114,7 @@ class SiteRunner:
             f"{status.name}: {status.detail}"
             for status in map(self.status, self.meter_names)
             if status.state in ("no_mains", "silent", "failed")
+            or (status.state == "ended" and self._meters[status.name].source.live)
         ]
         if not self._thread.is_alive() or time.monotonic() - self._worker.beat > STUCK_S:
             problems.append("The monitors have stopped.")

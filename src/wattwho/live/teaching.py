@@ -8,9 +8,9 @@ from typing import Any
 
 from wattwho.errors import InputError
 from wattwho.live.status import Teaching
+from wattwho.recognition.roster import checked_name
 from wattwho.records import Event
 from wattwho.store import Entry, MeterStore
-from wattwho.store.meter import checked_name
 
 SETTLE_S = 4.0
 """How long a start must stand unrevised. A microwave's lamp comes on seconds before its magnetron."""

@@ -33,7 +33,8 @@ class Watchdog:
             self._on_new_state(meter)
         if status.state == "live" or meter.name not in self._live_at:
             self._live_at[meter.name] = now
-        dead = status.state == "no_mains" and now - self._live_at[meter.name] > self._config.alarm.silent_after_s
+        long_dark = now - self._live_at[meter.name] > self._config.alarm.silent_after_s
+        dead = long_dark and status.state in ("no_mains", "ended")
         if meter.source.live and (dead or status.state in ("silent", "failed")):
             self._on_blind(meter)
         elif status.state == "live" and (key := self._blind.pop(meter.name, None)):

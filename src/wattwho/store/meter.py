@@ -19,11 +19,6 @@ from wattwho.store.rows import Entry
 from wattwho.store.streams import Identity
 
 
-def checked_name(name: str) -> str:
-    """The name as a roster would keep it."""
-    return Roster([Appliance(id=1, name="", type="")]).rename(1, name).name
-
-
 @dataclass(frozen=True)
 class MeterStore(MeterQueries):
     folder: Path

@@ -62,7 +62,7 @@ def teach(
 
 
 def _parse(text: str) -> tuple[float, str]:
-    from wattwho.store.meter import checked_name
+    from wattwho.recognition.roster import checked_name
 
     seconds, equals, name = text.partition("=")
     try:
