@@ -74,7 +74,7 @@ def test_missing_rows_are_a_gap_that_leaves_the_events(stamps, write, monkeypatc
 @pytest.mark.parametrize(("first_s", "end_s"), [(2.2, 2.7), (4.5, 5.2), (5.5, 6.0), (3.0, 5.0)])
 def test_whole_seconds_show_how_much_is_missing(first_s, end_s, block_bytes, write, chunks, monkeypatch):
     monkeypatch.setattr(lines, "_BLOCK_BYTES", block_bytes)
-    kept = (T < first_s) | (T >= end_s)
+    kept = np.digitize(T, [first_s, end_s]) != 1
     found = chunks(write(table("time,v,i", "{},{},{}", (clocks("%F %T", T[kept]), V[kept], A[kept]))))
     assert sum(chunk.duration_s for chunk in found if isinstance(chunk, Gap)) == pytest.approx(
         end_s - first_s, abs=0.01

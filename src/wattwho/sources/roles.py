@@ -70,6 +70,8 @@ def find_voltages(survey: Survey, currents: list[Trace]) -> list[Trace]:
         return named if len(named) == len(named_currents) else _preferring(named, lambda trace: trace.tone)
 
     candidates = _undecided(free)
+    if survey.source.voltage_first and 0 < len(candidates) < 4 and candidates[0].could_be_supply:
+        return candidates[:1]  # the usual case, settled without a look at the others
     supplies = [trace for trace in candidates if trace.could_be_supply]
     if 1 < len(supplies) <= len(PHASES) and min(t.volts for t in supplies) > 0.85 * max(t.volts for t in supplies):
         enough_left = len(survey.signals) >= 2 * len(supplies)
