@@ -6,6 +6,7 @@ from signals import Line, outline
 
 from wattwho import Waveform, analyze
 from wattwho.detection import find_events
+from wattwho.simulation import MAKERS, Grid, Home, Sensor, Use
 
 
 @pytest.mark.parametrize(("rate", "hz", "volts"), [(1600, 50, 230), (6400, 50, 230), (7680, 60, 120), (96000, 60, 120)])
@@ -149,3 +150,14 @@ def test_a_load_between_two_of_three_phases_is_one_heater():
     result = analyze(Waveform([a.volts, b.volts, c.volts], [a.amps + amps, b.amps - amps, c.amps], 6400))
     assert outline(result) == [("on", 5, 1984), ("off", 15, -1984)]
     assert (result.runs[0].phase, result.events[0].delta_var) == ("AB", pytest.approx(0, abs=10))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_microwave_that_pulses_is_one_run(seed):
+    grid = Grid()
+    microwave = MAKERS["microwave"](np.random.default_rng(seed), grid, 1100, "pulsing")
+    result = analyze(Home([Use("microwave", microwave, 5, 170)], 180, grid, Sensor(rate=1600)).waveform())
+    assert [(run.type, run.on_s, run.off_s) for run in result.runs] == [
+        ("microwave", pytest.approx(5, abs=0.2), pytest.approx(170, abs=0.2))
+    ]
+    assert sum(event.direction == "change" for event in result.events) >= 6

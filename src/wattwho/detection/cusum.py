@@ -223,12 +223,12 @@ def _find_true_start(cusum: Any, sums: Floats, settled: int) -> None:
     start = sure
     while start > cusum.start and abs(_mean(sums, start - BLOCK, start) - cusum.level) > 0.08 * largest:
         start -= 1
-    if start - cusum.start > 2 * BLOCK:
-        while start < sure and abs(_mean(sums, start, start + 1) - cusum.level) < 0.08 * largest:
-            start += 1
-        cusum.start = start
+    if abs(_mean(sums, sure, min(sure + 2, cusum.next)) - _mean(sums, sure - BLOCK, sure - 1)) > 0.7 * largest:
+        cusum.start = max(cusum.start, sure - 1) if sure - cusum.start > 2 * BLOCK else cusum.start  # a sharp edge
         if sure - start <= 2:
-            cusum.before_to = start - 2
+            cusum.before_to = max(cusum.before_to, sure - 3)
+    elif start - cusum.start > 2 * BLOCK:
+        cusum.start = start
 
 
 @compiled

@@ -172,12 +172,19 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
     """The load that a fall most resembles, where what is left is no load, and is `within` that share of it."""
 
     def remainder(load: Load) -> float:
-        return size(load.signature + change.signature) / size(load.signature)
+        if likeness(load.signature, change.signature) > -0.6:
+            return math.inf
+        return size(load.signature + change.signature) / max(size(load.signature), tapered_w(load) * 4)
+
+    def tapered_w(load: Load) -> float:
+        """Hours of taper leave a charger's last watts uncertain."""
+        return 0.05 * load.peak if load.type == CHARGER else 0.0
 
     def is_gone(load: Load) -> bool:
         power_w = power_of(load.signature)
         share = 0.06 if change.time_s - load.settled_s < STARTING_S else 0.2
-        return power_w + change.power_w < max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w)
+        least_w = max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w, tapered_w(load))
+        return power_w + change.power_w < least_w and not _magnetron_rests(change, load)
 
     return min(
         (load for load in loads if not load.parent_id and is_gone(load) and remainder(load) < within),

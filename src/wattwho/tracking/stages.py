@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from wattwho.mains.harmonics import reactive_power
 from wattwho.mains.signature import likeness
-from wattwho.records import CHARGER
+from wattwho.records import CHARGER, UNKNOWN
 from wattwho.tracking.books import Guess
 from wattwho.tracking.loads import STARTING_S, Load, traits_of
 from wattwho.tracking.switching import Switching
@@ -39,16 +39,18 @@ def continues(load: Load, so_far: EventView, rise: Switching, guess: Guess, clas
 
 def _is_microwave_stage(load: Load, so_far: EventView, rise: Switching, guess: Guess, classify: Classify) -> bool:
     """A microwave starts its fan and lamp, then its transformer, and seconds later its magnetron."""
+    view, is_gradual = rise.view, rise.lasted_s > _GRADUAL_S
     if so_far.power_w < _FAN_AND_LAMP_W:
         could_lead = load.type != CHARGER and (load.type != "electronics" or load.confidence < 0.9)
-        is_in_time = rise.time_s - load.settled_s < _LONGEST_LEAD_S and rise.view.power_w > 60
-        return could_lead and is_in_time and (guess.type == "microwave" or _is_bare_transformer(rise.view))
+        is_in_time = rise.time_s - load.settled_s < _LONGEST_LEAD_S
+        is_cold = view.power_w > 60 and (is_gradual or view.power_w < _COLD_MAGNETRON_W)
+        return could_lead and is_in_time and is_cold and (guess.type == "microwave" or _is_bare_transformer(view))
     if so_far.power_w > _COLD_MAGNETRON_W or (load.type != "microwave" and not _is_bare_transformer(so_far)):
         return False
-    if guess.type in (CHARGER, "electronics") and guess.confidence > 0.8:
-        return False
-    is_warming = rise.lasted_s > _GRADUAL_S and not rise.has_inrush
-    return is_warming or guess.type == "microwave" or classify(so_far.then(rise.view)).type == "microwave"
+    is_sure = guess.confidence > 0.8 and guess.type != UNKNOWN
+    if is_gradual and not rise.has_inrush:
+        return not (is_sure and guess.type in (CHARGER, "electronics"))
+    return guess.type == "microwave" or (not is_sure and classify(so_far.then(view)).type == "microwave")
 
 
 def _is_bare_transformer(view: EventView) -> bool:
