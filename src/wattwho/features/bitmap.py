@@ -30,7 +30,7 @@ def interpolate(samples: Floats, n1: int) -> Floats:
 def normalise(points: Floats) -> Floats:
     """Equations 3 and 4: i'_k = (i_k − I_min) / (I_max − I_min). A flat sequence gives zeros."""
     low = points.min()
-    return (points - low) / (points.max() - low or 1.0)
+    return np.asarray((points - low) / (points.max() - low or 1.0))
 
 
 def pixelise(u: Floats, i: Floats, m: int) -> NDArray[np.bool_]:
@@ -55,7 +55,7 @@ def binary_columns(scaled: Floats, m: int) -> NDArray[np.bool_]:
     The paper's range ends at 2^(m+1) − 1, which needs one bit more than a column has.
     """
     below_one = np.minimum(scaled, np.nextafter(1.0, 0.0))
-    return np.floor(below_one * 2.0 ** np.arange(1, m + 1)[:, None]) % 2 == 1
+    return (np.floor(below_one * 2.0 ** np.arange(1, m + 1)[:, None]) % 2).astype(bool)
 
 
 def supplementary_features(volts: Phasors, amps: Phasors) -> Floats:
@@ -109,6 +109,6 @@ class BitmapFeatures:
     def _phasors(self, view: EventView) -> Phasors:
         """Of the voltage and the current. A harmonic that the rate cannot carry is zero."""
         amps = view.amps if self.current == "difference" else view.mixed_amps.mean(0)
-        phasors = np.fft.rfft(np.array([view.volts, amps], float)) * (np.sqrt(2) / len(amps))
+        phasors: Phasors = np.fft.rfft(np.array([view.volts, amps], float)) * (np.sqrt(2) / len(amps))
         phasors[:, carried_bins(min(self.rate_hz, view.rate_hz), view.mains_hz) :] = 0
         return phasors

@@ -56,7 +56,7 @@ def label_views(views: Sequence[EventView], runs: Sequence[Mapping[str, Any]]) -
     for index, (run, steps, ends) in enumerate(zip(runs, starts, stops, strict=True)):
         names = run["type"], run.get("appliance", run["type"]), index
         if steps and steps[0].direction == "on":
-            stages = list(accumulate(steps, EventView.then))
+            stages: list[EventView] = list(accumulate(steps, EventView.then))
             full_w = max(stage.power_w for stage in stages)
             examples += [
                 Example(stage, *names, whole=stage.power_w >= WHOLE_SHARE * full_w)

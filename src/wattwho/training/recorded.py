@@ -59,7 +59,7 @@ def _own_start(steps: Sequence[EventView]) -> EventView | None:
     if not steps or steps[0].direction != "on" or background_w(steps[0]) > max(steps[0].power_w, SMALLEST_W):
         return None  # it was running already
     early = [step for step in steps if step.start_s < steps[0].start_s + LONGEST_START_S]
-    stages = list(accumulate(early, EventView.then))
+    stages: list[EventView] = list(accumulate(early, EventView.then))
     full_w = max(stage.power_w for stage in stages)
     return next((stage for stage in stages if stage.power_w >= FULL_SHARE * full_w), None)
 

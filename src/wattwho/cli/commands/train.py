@@ -95,7 +95,7 @@ def train(
     else:
         assert dataset is not None
         method = methods.choose_method(**design)
-        data_plan = own_data.DataPlan(**({"mixes": 20} if quick else {}) | plan)
+        data_plan = own_data.DataPlan(**_given(mixes=20 if quick else None) | plan)
         schedule = loop.Schedule(**{"epochs": 1 if quick else 12, "batch_size": 128} | pace, seed=seed, device=device)
         check_outputs(out, None)
         command = shlex.join(["wattwho", *sys.argv[1:]])

@@ -48,7 +48,7 @@ def distillation_loss(student: nn.Module, kind: Distillation) -> Loss:
     def loss(network: nn.Module, inputs: Sequence[Tensor], y: Tensor) -> Tensor:
         bitmaps, z_teacher = inputs
         z_class, z_token = network(bitmaps)
-        value: Tensor = equation(z_class, z_token, z_teacher, y)  # type: ignore[operator]
+        value: Tensor = equation(z_class, z_token, z_teacher, y)
         return value
 
     return loss

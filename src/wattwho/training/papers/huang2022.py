@@ -23,6 +23,7 @@ from wattwho.training.examples import Example, to_samples, with_targets
 from wattwho.training.export import count_parameters
 from wattwho.training.loop import Schedule, predict
 from wattwho.training.methods import Deit, Job
+from wattwho.training.networks.deit import Distillation
 from wattwho.training.papers.boosting import fit_boosting, harmonic_features
 from wattwho.training.papers.notebook import Figures, Notebook, Table, percent
 from wattwho.training.progress import progress_bar
@@ -76,8 +77,8 @@ def reproduce(dataset: Dataset | None, size_name: str, folder: Path, device: str
     study = Study(dataset, size, device)
     notebook = Notebook(folder / "huang2022.json", f"{dataset!r}, {size}")
 
-    def deit(name: str = "Hybrid", classes: int = 2, **settings: Any) -> list[Figures]:
-        method = Deit(features=BITMAPS[name], backbone=size.deit, **{"distillation": "none"} | settings)
+    def deit(name: str = "Hybrid", classes: int = 2, distillation: Distillation = "none") -> list[Figures]:
+        method = Deit(features=BITMAPS[name], backbone=size.deit, distillation=distillation)
         key = f"DeiT, {method.distillation}, {name}, {classes} classes"
         return notebook.trials(key, size.seeds, partial(study.run, method, classes))
 
@@ -171,7 +172,7 @@ class Study:
         return self._figures(answers, classes) | {"parameters": count_parameters(network), "speed": speed}
 
     def _figures(self, answers: dict[str, NDArray[np.int64]], classes: int) -> Figures:
-        figures = {}
+        figures: Figures = {}
         for case, said in answers.items():
             true = self._targets(case, classes)
             is_charger, called_charger = (each == CLASSES.index(CHARGER) for each in (true, said))

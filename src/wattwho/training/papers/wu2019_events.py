@@ -117,7 +117,7 @@ class MixedEvents:
 
 
 def _any(rng: Rng, items: Sequence[Item]) -> Item:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 class MeasuredEvents:
