@@ -48,7 +48,7 @@ def test_an_outage(length_s):
     assert faults(result) == [("outage", 22, 22 + length_s)]
 
 
-@pytest.mark.parametrize(("length_s", "depth"), [(0.3, 0.5), (1.5, 0.7), (6, 0.8)])
+@pytest.mark.parametrize(("length_s", "depth"), [(0.3, 0.5), (1.5, 0.7), (1.5, 0.87), (6, 0.8)])
 def test_a_sag(length_s, depth):
     line = home()
     level = 1 - (1 - depth) * line.between(22, 22 + length_s)

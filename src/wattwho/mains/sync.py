@@ -50,7 +50,7 @@ MARGIN = 10
 CLIPPING_HOLD_CYCLES = 50
 _PHASE_GAIN, _PERIOD_GAIN = 0.25, 0.02
 _LARGEST_PHASE_JUMP = 0.3
-_SAG_BEGINS, _SAG_ENDS = 0.90, 0.92
+_SAG_BEGINS, _SAG_ENDS, _DEEP_SAG = 0.90, 0.92, 0.82
 _HIDDEN_SAG_CYCLES = 100
 _USUAL_VOLTS_CYCLES = 3000
 
@@ -60,7 +60,7 @@ def follow_cycles(volts: Floats, amps: Floats, first: int, loops: Any, tables: F
     """Measure whole cycles into `cycles` and count them. `volts[0]` is sample number `first`.
 
     It returns early when the lock is lost, or a sag or clipping begins or ends, so that the caller can say so.
-    The cycles of a short sag are metered but not listed: loads react to it, and nothing has switched.
+    The cycles of a short, deep sag are metered but not listed: loads react to it, and nothing has switched.
     """
     loop = loops[0]
     sines, cosines = tables[0], tables[1]
@@ -105,7 +105,7 @@ def follow_cycles(volts: Floats, amps: Floats, first: int, loops: Any, tables: F
         level = max(3.0, 0.04 * length)
         clipped = (sums[9] >= level and _has_cut_top(v)) or (sums[10] >= level and _has_cut_top(i))
         _note_condition(loop, volts_rms, clipped)
-        if not 0 < loop.sag_cycles <= _HIDDEN_SAG_CYCLES:
+        if loop.sag_cycles > _HIDDEN_SAG_CYCLES or volts_rms > _DEEP_SAG * loop.usual_volts:
             cycle = cycles[count]
             cycle.zero, cycle.period = start + (length - loop.period) / 2 - loop.lateness, loop.period
             cycle.volts_rms, cycle.amps_rms, cycle.clipped = volts_rms, loop.amps_rms, clipped
@@ -164,7 +164,7 @@ def _note_condition(loop: Any, volts_rms: float, clipped: bool) -> None:
     loop.clipping_hold = CLIPPING_HOLD_CYCLES if clipped else max(loop.clipping_hold - 1, 0)
     sagging = volts_rms < (_SAG_ENDS if loop.sag_cycles else _SAG_BEGINS) * loop.usual_volts
     loop.sag_cycles = loop.sag_cycles + 1 if sagging else 0
-    loop.usual_volts += (volts_rms - loop.usual_volts) / _USUAL_VOLTS_CYCLES
+    loop.usual_volts += (volts_rms - loop.usual_volts) / min(10 + 50 * loop.metered_s, _USUAL_VOLTS_CYCLES)
 
 
 @compiled

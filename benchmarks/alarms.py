@@ -1,0 +1,121 @@
+"""How the alarm behaves, as Markdown: `python -m benchmarks.alarms verdicts|days|pfc|curves`."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import typer
+
+from benchmarks.harness import Table
+from wattwho import Monitor
+from wattwho.alarms.behaviour import StageFollower, slow_rise
+from wattwho.evaluation import score
+from wattwho.records import CHARGER
+from wattwho.result import Collector
+from wattwho.simulation import Home, Sensor, Use, busy_schedule, charger, computer, household_day, random_grid
+from wattwho.simulation.chance import spread
+from wattwho.simulation.homes import HOUSEHOLD, standby
+
+FIRST_SEED = 5000
+"""Lower seeds were used to choose the thresholds."""
+
+app = typer.Typer(add_completion=False)
+
+
+def analysed(home):
+    monitor, collector = Monitor(home.rate), Collector()
+    for chunk in home.chunks(60):
+        collector.add(monitor.push(chunk))
+    collector.add(monitor.flush())
+    return collector.result(monitor.time_s)
+
+
+def among_others(seed, make_load, duration_s, every_s):
+    """One load of 95 to 520 W from 8 s on, while a household's other appliances come and go."""
+    rng = np.random.default_rng(seed)
+    grid = random_grid(rng, *[(230, 50), (120, 60)][seed % 2])
+    suspect = Use("suspect", make_load(rng, grid, spread(rng, 95, 520)), 8)
+    others = [(name, habit.build(rng, grid)) for name, habit in HOUSEHOLD.items()]
+    uses = [suspect, *busy_schedule(rng, grid, others, 25, duration_s, every_s)]
+    sensor = Sensor(rate=6400 if duration_s < 3600 else 1600, noise_amps=0.03)
+    return Home(uses, duration_s, grid, sensor, always_on=[standby(rng, grid)], seed=seed)
+
+
+@app.command()
+def verdicts(scenes: int = 100):
+    """Chargers against computers with the same pulses."""
+    table = Table("Ten minutes of one rectifier", ["Load", "Scenes", "Raised", "Confirmed", "Latest confirmation"])
+    makers = {
+        "Charger, capacitor input": lambda *setting: charger(*setting, "capacitor"),
+        "Charger with a choke": lambda *setting: charger(*setting, "choke"),
+        "Computer": computer,
+    }
+    for name, make_load in makers.items():
+        results = [analysed(among_others(FIRST_SEED + n, make_load, 600, 15)) for n in range(scenes)]
+        waits_s = [[alarm.confirmed_s - 8 for alarm in result.alarms if alarm.confirmed_s] for result in results]
+        latest = f"{max(wait_s[0] for wait_s in waits_s if wait_s):.0f} s" if any(waits_s) else ""
+        table.add(name, scenes, sum(bool(result.alarms) for result in results), sum(map(bool, waits_s)), latest)
+    print(table.markdown())
+
+
+@app.command()
+def pfc(scenes: int = 20):
+    """Active-PFC chargers, which only their slow rise betrays, with another start every ten minutes."""
+    table = Table("Three hours of an active-PFC charger", ["Scenes", "Confirmed", "Median wait"])
+    homes = (
+        among_others(FIRST_SEED + n, lambda *each: charger(*each, "active_pfc"), 10800, 600) for n in range(scenes)
+    )
+    found = [[alarm.confirmed_s for alarm in analysed(home).alarms if alarm.confirmed_s] for home in homes]
+    waits_min = [times_s[0] / 60 for times_s in found if times_s]
+    table.add(scenes, len(waits_min), f"{np.median(waits_min):.0f} min" if waits_min else "")
+    print(table.markdown())
+
+
+@app.command()
+def days(count: int = 30):
+    """Household days with look-alikes and no charger, so that every alarm is false."""
+    tally, pairs = Counter(), []
+    for seed in range(FIRST_SEED, FIRST_SEED + count):
+        home = household_day(seed, rate=1600, mains_hz=[50, 60][seed % 2], charges=0)
+        result = analysed(home)
+        pairs.append((home.truth(), result.to_dict()))
+        tally["computers"] += sum(use.appliance == "old computer" for use in home.uses)
+        tally["raised"] += len(result.alarms)
+        for alarm in (alarm for alarm in result.alarms if alarm.confirmed_s):
+            tally["confirmed"] += 1
+            typer.echo(f"seed {seed}, {alarm.start_s:.0f} s: {alarm.evidence}", err=True)
+    figures = score(pairs)
+    shown = ["event_f1", "type_f1", "energy_accuracy"]
+    table = Table("Household days", ["Days", "Computer runs", "Raised", "Confirmed", *shown])
+    table.add(count, tally["computers"], tally["raised"], tally["confirmed"], *(f"{figures[key]:.3f}" for key in shown))
+    print(table.markdown())
+
+
+@app.command()
+def curves(files: list[Path]):
+    """Stages on logs of wall power: CSV with timestamp and power_w, and perhaps session and plug."""
+    table = Table("Measured charges", ["Charge", "Peak", "Power peaks at", "Constant voltage", "Finished", "Slow rise"])
+    for path in files:
+        log = pl.read_csv(path, try_parse_dates=True)
+        keys = [key for key in ("session", "plug") if key in log.columns]
+        for curve in log.partition_by(keys) if keys else [log]:
+            if len(curve) >= 10 and curve["power_w"].max() > 50:
+                table.add(" ".join(curve[key][0] for key in keys) or path.stem, *stages_of(curve))
+    print(table.markdown())
+
+
+def stages_of(curve):
+    logged_s = (curve["timestamp"] - curve["timestamp"][0]).dt.total_seconds().to_numpy()
+    time_s = np.arange(60, logged_s[-1], 60.0)
+    power_w, follower, firsts = np.interp(time_s, logged_s, curve["power_w"]), StageFollower(), {}
+    for n, moment in enumerate(zip(time_s, power_w, strict=True)):
+        firsts.setdefault(follower.follow(*moment), moment[0])
+        if slow_rise(time_s[:n], power_w[:n], np.full(n, 230.0)):
+            firsts.setdefault(CHARGER, moment[0])
+    moments_s = [time_s[power_w.argmax()], *map(firsts.get, ("constant_voltage", "finished", CHARGER))]
+    return f"{power_w.max():.0f} W", *("" if each is None else f"{each / 60:.0f} min" for each in moments_s)
+
+
+if __name__ == "__main__":
+    app()
