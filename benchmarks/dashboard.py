@@ -28,7 +28,8 @@ def run(bench):
         "Pages in a browser",
         ["Page", "Slowest", "Quickest", "CPU"],
         note="Wall-clock time from asking for the page until everything on it is drawn, with nothing cached, in "
-        f"Chromium without a GPU. Browser and server share two cores, and CPU is their sum. The year is {days} days of made-up records: "
+        f"Chromium without a GPU. Browser and server share two cores, and CPU is their sum. "
+        f"The year is {days} days of made-up records: "
         f"{APPLIANCES} appliances and {RUNS_A_DAY} runs a day.",
     )
     requests = Table("HTTP API", ["Request", "Median"], note="Wall-clock time over loopback, one request at a time.")

@@ -50,13 +50,20 @@ def test_an_open_page_follows_the_home(dashboard, served):
     expect(card(page, "On now").locator(".name").first).to_have_text("heater 1")
     expect(card(page, "On now").locator(".total")).to_have_text(re.compile(r"[12]\.\d\d kW"))
     expect(card(page, "Power").locator(".legend")).to_contain_text("heater 1")
-    assert max(plotted(card(page, "Power").locator("watt-chart"))[1]) > 1500
+    times, tops, *_ = plotted(card(page, "Power").locator("watt-chart"))
+    stored = served.get("power", start=times[0], end=times[-1])
+    first_time = next(time for time, total_w in zip(stored["time"], stored["total_w"], strict=True) if total_w)
+    assert next(time for time, top in zip(times, tops, strict=True) if top) == pytest.approx(first_time, abs=0.01)
     expect(card(page, "On now")).to_contain_text(re.compile(r"Wh today · €0\.0\d"))
     expect(page.get_by_text("Not watching for chargers.")).to_be_hidden()
 
     card(page, "Latest events").get_by_text("compressor 1").click()
     expect(page.locator(".detail .name")).to_have_text("compressor 1")
     expect(page.locator(".detail canvas")).to_have_count(3)
+
+    page.get_by_role("link", name="Energy").click()
+    press(page, "Year")
+    assert len(plotted(card(page, "Energy by week").locator("watt-chart"))[0]) == 52
 
     served.stop_listening()
     expect(page.get_by_text("Not connected.")).to_be_visible()
@@ -147,6 +154,7 @@ def test_many_meters_show_alarms_first_and_on_every_page(dashboard, served):
 
     expect(page.locator(".meter header .name")).to_have_text(["Flat 2", "Flat 1"])
     expect(page.locator(".card").first).to_contain_text(ALARM_CAVEAT)
+    expect(page.get_by_text("Not watching 1 meter.")).to_be_visible()
     page.get_by_label("Find a meter").fill("t 1")
     page.locator(".meter").click()
     expect(page.get_by_role("heading", name="Flat 1")).to_be_visible()

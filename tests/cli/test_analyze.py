@@ -13,9 +13,8 @@ import wattwho
 from wattwho.records import ALARM_CAVEAT
 
 
-def run(folder, *arguments, **streams):
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-    return subprocess.run([*WATTWHO, *arguments], cwd=folder, text=True, **streams)
+def run(folder, *arguments):
+    return subprocess.run([*WATTWHO, *arguments], cwd=folder, text=True, capture_output=True)
 
 
 @pytest.fixture
@@ -41,20 +40,23 @@ def test_analyze_prints_what_the_library_finds_and_writes_its_files(recording, t
     assert (tmp_path / "site" / "site.sqlite").exists()
 
 
-def test_a_terminal_sees_a_progress_bar_and_stdout_does_not(recording, tmp_path, monkeypatch):
+def test_a_terminal_sees_a_progress_bar_and_stdout_does_not(recording, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()
+    command, shown = [*WATTWHO, "analyze", recording, *SCALE_FLAGS, "--json"], b""
 
-    done = run(tmp_path, "analyze", recording, *SCALE_FLAGS, "--json", stderr=terminal)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal) as process:
+        os.close(terminal)
+        # Read as it runs, since a full terminal blocks its writer. Linux ends the reading with an error.
+        with suppress(OSError):
+            while part := os.read(screen, 4096):
+                shown += part
+        os.close(screen)
+        result = json.load(process.stdout)
 
-    os.close(terminal)
-    shown = b""
-    with open(screen, "rb", buffering=0) as reader, suppress(OSError):  # noqa: PTH123
-        while part := reader.read(4096):
-            shown += part
     assert b"heater.flac" in shown
     assert b"%" in shown
-    assert len(json.loads(done.stdout)["runs"]) == 1
+    assert len(result["runs"]) == 1
 
 
 @pytest.mark.parametrize(

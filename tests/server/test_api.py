@@ -86,6 +86,16 @@ def test_a_bad_request_gets_one_message(played, path, status, words):
     assert words in answer.json()["detail"]
 
 
+@pytest.mark.parametrize("body", [rb'{"name": "\ud800"}', b'{"name": " "}', b'{"name": 5}', b'{"name'])
+def test_a_bad_name_is_refused_and_changes_nothing(played, body):
+    headers = {"Content-Type": "application/json"}
+
+    answer = played.owner.post("/api/meters/flat-2/appliances/1/rename", content=body, headers=headers)
+
+    assert answer.status_code in (400, 422)
+    assert not any(appliance["taught"] for appliance in played.get("appliances", "flat-2"))
+
+
 def test_the_manual_lists_exactly_the_routes(played):
     manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
     paths = played.owner.get("/openapi.json").json()["paths"]

@@ -70,6 +70,6 @@ def _event(event: Event) -> dict[str, Any]:
 
 def _packed(values: Floats) -> tuple[float, str]:
     """A scale and base64 of int16: a third of the size of decimals, and unpacked only for the event on show."""
-    values = np.nan_to_num(values)
+    values = np.where(np.isfinite(values), values, 0)
     scale = float(np.abs(values).max(initial=1e-6)) / 32767
     return scale, b64encode(np.rint(values / scale).astype("<i2").tobytes()).decode()

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.requests import ClientDisconnect
 
 from wattwho.errors import InputError
 from wattwho.live import Busy, SiteRunner, Tokens
@@ -43,7 +44,7 @@ def create_app(
     for router in (reading.router, stream.router, editing.router, metrics.router):
         app.include_router(router, dependencies=[Depends(owner_only)])
     app.include_router(uploads.router, dependencies=[Depends(that_meter_only)])
-    for kind in (InputError, Busy, RequestValidationError):
+    for kind in (InputError, Busy, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refusal)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(BrowserGuard)

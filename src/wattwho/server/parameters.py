@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import Body, Depends, Path, Query, Request
+from pydantic import BaseModel, Field
 
 from wattwho.live import SiteRunner
 from wattwho.store import MeterStore
@@ -27,7 +28,16 @@ Store = Annotated[MeterStore, Depends(_store)]
 
 Id = Annotated[int, Path(ge=0, le=MAX_ID)]
 IdField = Annotated[int, Body(embed=True, ge=0, le=MAX_ID)]
-IdFilter = Annotated[int | None, Query(ge=0, le=MAX_ID)]
-NameField = Annotated[str, Body(embed=True)]
+NameField = Annotated[str, Body(embed=True, min_length=1)]  # with a limit, pydantic also checks that it is Unicode
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
 Time = Annotated[float | None, Query(allow_inf_nan=False, description="Unix seconds.")]
+
+
+class Page(BaseModel):
+    """Which of a meter's events or runs."""
+
+    start: Time = None
+    end: Time = None
+    appliance_id: int | None = Field(None, ge=0, le=MAX_ID)
+    before_id: int | None = Field(None, ge=0, le=MAX_ID)
+    limit: Limit = 100

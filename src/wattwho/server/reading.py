@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from wattwho.report.content import picture_dict
-from wattwho.server.parameters import Id, IdFilter, Json, Limit, Runner, Store, Time
+from wattwho.server.parameters import Id, Json, Limit, Page, Runner, Store, Time
 from wattwho.store.series import MAX_POINTS
 
 router = APIRouter(prefix="/api", tags=["Reading"])
@@ -70,16 +70,9 @@ def appliances(store: Store) -> list[Json]:
 
 
 @router.get("/meters/{meter}/events")
-def events(
-    store: Store,
-    start: Time = None,
-    end: Time = None,
-    appliance_id: IdFilter = None,
-    before_id: IdFilter = None,
-    limit: Limit = 100,
-) -> list[Json]:
+def events(store: Store, page: Annotated[Page, Query()]) -> list[Json]:
     """Events, newest first. For the next page, give the last id as `before_id`."""
-    return [entry.to_dict() for entry in store.events(start, end, appliance_id, before_id, limit)]
+    return [entry.to_dict() for entry in store.events(**dict(page))]
 
 
 @router.get("/meters/{meter}/events/{event_id}")
@@ -90,16 +83,9 @@ def event(store: Store, event_id: Id) -> Json:
 
 
 @router.get("/meters/{meter}/runs")
-def runs(
-    store: Store,
-    start: Time = None,
-    end: Time = None,
-    appliance_id: IdFilter = None,
-    before_id: IdFilter = None,
-    limit: Limit = 100,
-) -> list[Json]:
+def runs(store: Store, page: Annotated[Page, Query()]) -> list[Json]:
     """Runs, paged as events are."""
-    return [entry.to_dict() for entry in store.runs(start, end, appliance_id, before_id, limit)]
+    return [entry.to_dict() for entry in store.runs(**dict(page))]
 
 
 @router.get("/meters/{meter}/alarms")

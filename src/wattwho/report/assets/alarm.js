@@ -12,8 +12,10 @@ export const caveat = () => h("p.caveat", data.caveat);
 /** How an alarm reads: its headline, and the level that colours it. `over` is true once nothing follows it. */
 export function verdict({ state, confirmed_s }, over = false) {
   if (state === "withdrawn") return { title: "A possible charger, ruled out", level: "quiet" };
-  if (state === "raised") return { title: `An e-bike battery may ${over ? "have been" : "be"} charging`, level: "warning" };
-  if (state === "confirmed") return { title: `An e-bike battery ${over ? "was still" : "is"} charging`, level: "danger" };
+  if (state === "raised")
+    return { title: `An e-bike battery may ${over ? "have been" : "be"} charging`, level: "warning" };
+  if (state === "confirmed")
+    return { title: `An e-bike battery ${over ? "was still" : "is"} charging`, level: "danger" };
   if (confirmed_s == null) return { title: "A possible e-bike charge stopped early", level: "warning" };
   return { title: "An e-bike battery was charged", level: "danger" };
 }
@@ -31,7 +33,8 @@ function pictures({ curve, start_s }, color) {
   return h(
     ".pictures",
     figure("Current over one cycle", cycleChart(curve, color)),
-    since.length > 1 && figure("Power since it started", traceChart(since, curve.power_w, color, durationAxis, duration)),
+    since.length > 1 &&
+      figure("Power since it started", traceChart(since, curve.power_w, color, durationAxis, duration)),
   );
 }
 
@@ -56,7 +59,11 @@ export function alarmCard(alarm, clock, { over, actions }) {
     level !== "quiet" && stages(alarm),
     actions && h(".actions", actions),
   );
-  return h(`article.card.alarm.${level}`, h(".body", words, alarm.curve && pictures(alarm, `var(--${level})`)), caveat());
+  return h(
+    `article.card.alarm.${level}`,
+    h(".body", words, alarm.curve && pictures(alarm, `var(--${level})`)),
+    caveat(),
+  );
 }
 
 export function noAlarm(text) {

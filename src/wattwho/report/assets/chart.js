@@ -13,7 +13,14 @@ const axis = () => ({ stroke: paint("var(--muted)"), font: `11px ${style("--font
 const grid = { stroke: paint("var(--grid)"), width: 1 };
 
 export const xAxis = (options) => ({ ...axis(), size: 22, space: 76, grid: { show: false }, ...options });
-export const yAxis = (unit, options) => ({ ...axis(), size: 54, space: 36, grid, values: axisLabels(unit), ...options });
+export const yAxis = (unit, options) => ({
+  ...axis(),
+  size: 54,
+  space: 36,
+  grid,
+  values: axisLabels(unit),
+  ...options,
+});
 
 class Chart extends HTMLElement {
   #sizes = new ResizeObserver(() => this.#fit());

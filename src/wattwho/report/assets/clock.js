@@ -5,23 +5,32 @@ import { duration, stopwatch } from "wattwho/format";
 const DAY_S = 86400;
 const formatter = (options) => {
   const format = new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options });
-  return (unix) => format.format(1000 * unix);
+  return (unix) => format.format(Math.round(1000 * unix));
 };
 const date = formatter({ day: "numeric", month: "short" });
 const minute = formatter({ hour: "2-digit", minute: "2-digit" });
 const second = formatter({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
+const millisecond = formatter({ minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
 const inFull = formatter({ dateStyle: "medium", timeStyle: "long" });
 
-const STOPWATCH_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
+const STEPS_S = [
+  ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200],
+  ...[1, 2, 5, 10, 20, 50, 100].map((days) => days * DAY_S),
+];
+const labels = (format) => (_plot, ticks, _axis, _space, step) => ticks.map((tick) => format(tick, step));
+
+export const durationAxis = { incrs: STEPS_S, values: labels(duration) };
+
 const stopwatchAxis = {
-  incrs: [...STOPWATCH_STEPS, ...[1, 2, 5, 10, 20, 50, 100].map((days) => days * DAY_S)],
-  values: (_, ticks) => ticks.map(stopwatch),
+  incrs: [0.02, 0.05, 0.1, 0.2, 0.5, ...STEPS_S],
+  values: labels((tick, step) => (step < 1 ? `${+tick.toFixed(2)} s` : stopwatch(tick))),
 };
-export const durationAxis = { ...stopwatchAxis, values: (_, ticks) => ticks.map(duration) };
 
 const wallAxis = {
-  values: (_plot, ticks, _axis, _space, step) =>
-    ticks.map((tick) => (step >= DAY_S || second(tick) === "00:00:00" ? date : step >= 60 ? minute : second)(tick)),
+  values: labels((tick, step) => {
+    if (step < 1) return millisecond(tick);
+    return (step >= DAY_S || second(tick) === "00:00:00" ? date : step >= 60 ? minute : second)(tick);
+  }),
 };
 
 /** `start` is the ISO time of second 0, or null. The date is left out of times on the day that `today()` lies in. */

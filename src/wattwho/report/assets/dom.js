@@ -36,7 +36,10 @@ export function tile(label, value, note) {
 }
 
 export function facts(...pairs) {
-  return h("dl.facts", pairs.filter(Boolean).map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+  return h(
+    "dl.facts",
+    pairs.filter(Boolean).map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+  );
 }
 
 export function figure(caption, picture) {

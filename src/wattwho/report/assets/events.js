@@ -10,7 +10,12 @@ const VERBS = { on: "Switched on", off: "Switched off", change: "Changed level" 
 
 export function eventRow(selector, attributes, event, roster, clock) {
   const note = `${sentence(event.direction)} · ${clock.time(event.time_s)}`;
-  return h(selector, attributes, nameplate(owner(roster, event), note), h(`b.${event.direction}`, signed(watts, event.delta_w)));
+  return h(
+    selector,
+    attributes,
+    nameplate(owner(roster, event), note),
+    h(`b.${event.direction}`, signed(watts, event.delta_w)),
+  );
 }
 
 function pictures(event, shape, color) {
@@ -26,7 +31,11 @@ function pictures(event, shape, color) {
 
 function describe(event, shape, appliance, clock, actions) {
   return [
-    h("header", nameplate(appliance, `${VERBS[event.direction]} at ${clock.time(event.time_s)}`), h(".actions", actions)),
+    h(
+      "header",
+      nameplate(appliance, `${VERBS[event.direction]} at ${clock.time(event.time_s)}`),
+      h(".actions", actions),
+    ),
     facts(
       ["Power", signed(watts, event.delta_w)],
       ["Reactive", signed(vars, event.delta_var)],
@@ -40,7 +49,10 @@ function describe(event, shape, appliance, clock, actions) {
 
 /** Chooses an appliance, or all of them as null. */
 export function applianceFilter(onChange) {
-  const select = h("select", { "aria-label": "Appliance", onchange: () => onChange(select.value ? +select.value : null) });
+  const select = h("select", {
+    "aria-label": "Appliance",
+    onchange: () => onChange(select.value ? +select.value : null),
+  });
   select.offer = (appliances, chosen) => {
     const option = ({ id, name }) => h("option", { value: id, selected: id === chosen }, name);
     const byName = [...appliances].sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));

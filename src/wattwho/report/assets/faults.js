@@ -4,7 +4,8 @@ import { card, empty, h, unfolding } from "wattwho/dom";
 import { duration, sentence } from "wattwho/format";
 
 export function faultsCard(faults, clock) {
-  const length = ({ start_s, end_s }) => (end_s == null ? " onward" : end_s - start_s < 1 ? "" : `, for ${duration(end_s - start_s)}`);
+  const length = ({ start_s, end_s }) =>
+    end_s == null ? " onward" : end_s - start_s < 1 ? "" : `, for ${duration(end_s - start_s)}`;
   const row = (fault) =>
     h(
       ".fault",

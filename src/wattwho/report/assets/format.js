@@ -3,7 +3,11 @@
 const digits = [0, 1, 2].map(
   (count) => new Intl.NumberFormat("en", { minimumFractionDigits: count, maximumFractionDigits: count }),
 );
-export const number = (value, count = 0) => digits[count].format(value).replace(/^-([0.]+)$/, "$1").replace("-", "−");
+export const number = (value, count = 0) =>
+  digits[count]
+    .format(value)
+    .replace(/^-([0.]+)$/, "$1")
+    .replace("-", "−");
 
 function scaled(value, unit, smallDigits) {
   const size = Math.abs(value);
@@ -31,8 +35,14 @@ export function axisLabels(unit) {
 }
 
 export function duration(seconds) {
+  if (seconds > 0 && seconds < 1) return `${+seconds.toFixed(2)} s`;
   const whole = Math.max(Math.round(seconds), 0);
-  const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+  ];
   const at = units.findIndex(([size]) => whole >= size);
   if (at < 0 || at === 3) return `${whole} s`;
   const [[large, largeName], [small, smallName]] = units.slice(at);

@@ -22,7 +22,9 @@ function unpacked([scale, text]) {
 }
 
 function shapeOf({ shape }) {
-  return shape && { ...shape, volts: unpacked(shape.volts), amps: unpacked(shape.amps), power_w: unpacked(shape.power_w) };
+  return (
+    shape && { ...shape, volts: unpacked(shape.volts), amps: unpacked(shape.amps), power_w: unpacked(shape.power_w) }
+  );
 }
 
 function heading() {
@@ -44,7 +46,11 @@ function alarms() {
   return [
     standing.length ? unfolding(standing, render, 3, "alarms") : noAlarm("No e-bike charging was found"),
     withdrawn.length > 0 &&
-      h("details", h("summary", `${count(withdrawn.length, "alarm")} raised and then withdrawn`), unfolding(withdrawn, render, 3, "alarms")),
+      h(
+        "details",
+        h("summary", `${count(withdrawn.length, "alarm")} raised and then withdrawn`),
+        unfolding(withdrawn, render, 3, "alarms"),
+      ),
   ];
 }
 
@@ -76,12 +82,21 @@ function appliances() {
   const rows = shareRows(
     [
       ...users.sort((a, b) => b.amount - a.amount),
-      { ...ALWAYS_ON, note: "What never switched off", amount: data.always_on_wh, picture: timeline([[0, data.duration_s]]) },
+      {
+        ...ALWAYS_ON,
+        note: "What never switched off",
+        amount: data.always_on_wh,
+        picture: timeline([[0, data.duration_s]]),
+      },
       { ...UNASSIGNED, note: "What no appliance explains", amount: data.unassigned_wh, picture: h("span") },
     ],
     wattHours,
   );
-  return card("Appliances", h("span.note", "When each was on, and its energy"), unfolding(rows, (row) => row, 24, "appliances"));
+  return card(
+    "Appliances",
+    h("span.note", "When each was on, and its energy"),
+    unfolding(rows, (row) => row, 24, "appliances"),
+  );
 }
 
 /** The chart and the events go together: zooming in narrows the list. */
@@ -112,5 +127,10 @@ function powerAndEvents() {
 }
 
 const [power, events] = powerAndEvents();
-const footer = h("footer.note", `Made by wattwho ${data.version}. This file needs no network and sends nothing anywhere.`);
-document.body.append(h("main", heading(), alarms(), tiles(), power, appliances(), events, faultsCard(data.quality, clock), footer));
+const footer = h(
+  "footer.note",
+  `Made by wattwho ${data.version}. This file needs no network and sends nothing anywhere.`,
+);
+document.body.append(
+  h("main", heading(), alarms(), tiles(), power, appliances(), events, faultsCard(data.quality, clock), footer),
+);

@@ -18,7 +18,17 @@ const TYPES = {
   heater: { label: "Heater", oklch: [0.74, 0.15, 60] },
   microwave: { label: "Microwave", oklch: [0.72, 0.15, 345] },
 };
-const SHADES = [[0, 0], [-0.11, -7], [0.09, 9], [-0.05, 14], [0.05, -12], [-0.17, 6]]; // lightness, hue
+const SHADES = [
+  [0, 0],
+  [-0.11, -7],
+  [0.09, 9],
+  [-0.05, 14],
+  [0.05, -12],
+  [-0.17, 6],
+  [0.13, -4],
+  [-0.14, 20],
+  [0, -20],
+]; // lightness, hue
 
 export const typeLabel = (type) => TYPES[type]?.label ?? sentence(type);
 

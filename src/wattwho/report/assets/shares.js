@@ -14,7 +14,7 @@ export function shareRows(users, format) {
       { style: { "--color": user.color, "--share": drawn[at] / largest } },
       nameplate(user, user.note),
       user.picture ?? h("span.bar"),
-      h("span.lines.amount", h("b", format(user.amount)), h("span.note", user.aside ?? percent(drawn[at] / total))),
+      h("span.lines.amount", h("b", format(user.amount)), h("span.note", percent(drawn[at] / total))),
     ),
   );
 }

@@ -60,11 +60,13 @@ function shade({ ctx, bbox, valToPos }, spans) {
   ctx.restore();
 }
 
-const legendEntry = (swatch) => ({ name, color }) =>
-  h("span", h(swatch, { style: { "--color": color } }), h("span.name", name));
+const legendEntry =
+  (swatch) =>
+  ({ name, color }) =>
+    h("span", h(swatch, { style: { "--color": color } }), h("span.name", name));
 
 /** A stack and its legend. `show(x, layers, spans)` draws it, and keeps the cursor while the layers are the same. */
-export function stackChart({ label, unit, format, title, paths, axis, scale, cursor, hooks }) {
+export function stackChart({ label, unit, format, title, shape, axis, scale, cursor, hooks }) {
   const [picture, legend] = [chart(label), h(".legend")];
   const shown = {};
   const options = () => ({
@@ -78,7 +80,7 @@ export function stackChart({ label, unit, format, title, paths, axis, scale, cur
       return breakdown(shown.layers, at, title(at), format);
     },
   });
-  const series = (color) => ({ fill: paint(color), width: 0, paths, pxAlign: 0, points: { show: false } });
+  const series = (color) => ({ fill: paint(color), width: 0, points: { show: false }, ...shape });
 
   function show(x, layers, spans = []) {
     const edges = outlines(layers);
@@ -103,7 +105,7 @@ export function powerChart(clock, onZoom) {
     unit: "W",
     format: watts,
     title: (at) => clock.time(edges[at]),
-    paths: uPlot.paths.stepped({ align: 1 }),
+    shape: { paths: uPlot.paths.stepped({ align: 1 }), pxAlign: 0 }, // snapped to pixels, a short burst would vanish
     axis: clock.axis,
     scale: { time: clock.wall },
     cursor: {
@@ -113,9 +115,16 @@ export function powerChart(clock, onZoom) {
         return Math.max(Math.min(nearest - before, edges.length - 2), 0);
       },
     },
-    hooks: { setScale: [({ scales: { x } }, key) => key === "x" && onZoom?.(x.min - clock.origin, x.max - clock.origin)] },
+    hooks: {
+      setScale: [({ scales: { x } }, key) => key === "x" && onZoom?.(x.min - clock.origin, x.max - clock.origin)],
+    },
   });
-  const span = (name, color, from, to) => ({ name, color, from: clock.origin + from, to: clock.origin + (to ?? Infinity) });
+  const span = (name, color, from, to) => ({
+    name,
+    color,
+    from: clock.origin + from,
+    to: clock.origin + (to ?? Infinity),
+  });
 
   return {
     element: stack.element,
@@ -123,10 +132,14 @@ export function powerChart(clock, onZoom) {
     show(power, roster, alarms, faults) {
       edges = power.edges_s;
       const charges = alarms.filter(({ state }) => state !== "withdrawn");
-      stack.show(edges.map((edge) => clock.origin + edge), layersOf(power, roster), [
-        ...faults.map((fault) => span("Signal fault", "var(--muted)", fault.start_s, fault.end_s)),
-        ...charges.map((alarm) => span("E-bike alarm", "var(--danger)", alarm.start_s, alarm.cleared_s)),
-      ]);
+      stack.show(
+        edges.map((edge) => clock.origin + edge),
+        layersOf(power, roster),
+        [
+          ...faults.map((fault) => span("Signal fault", "var(--muted)", fault.start_s, fault.end_s)),
+          ...charges.map((alarm) => span("E-bike alarm", "var(--danger)", alarm.start_s, alarm.cleared_s)),
+        ],
+      );
     },
   };
 }

@@ -16,7 +16,10 @@ export function cycleChart({ volts, amps }, color) {
   const data = [degrees, closed(volts), closed(amps)];
   const options = {
     scales: { x: { time: false }, volts: aroundZero(volts, 1.02), y: aroundZero(amps, 1.25) },
-    axes: [xAxis({ incrs: [90, 180], space: 40, values: (_, ticks) => ticks.map((tick) => `${tick}°`) }), yAxis("A", { space: 26 })],
+    axes: [
+      xAxis({ incrs: [90, 180], space: 40, values: (_, ticks) => ticks.map((tick) => `${tick}°`) }),
+      yAxis("A", { space: 26 }),
+    ],
     series: [{}, line("var(--muted)", { scale: "volts", width: 1, dash: [4, 4] }), line(color)],
     tooltip: (at) => [
       tooltipRow("Current", `${number(data[2][at], 2)} A`, color),
@@ -39,7 +42,10 @@ export function trajectoryChart({ volts, amps }, color) {
     axes: [xAxis({ values: axisLabels("V"), space: 48, grid: yAxis().grid }), yAxis("A", { space: 26 })],
     series: [{}, line(color, { paths, fill: tint(color) })],
   };
-  return chart("The load's current against the voltage").draw(options, [[-1, 1], [0, 0]]);
+  return chart("The load's current against the voltage").draw(options, [
+    [-1, 1],
+    [0, 0],
+  ]);
 }
 
 /** `axis` labels the times, and `title(time)` heads the tooltip. */

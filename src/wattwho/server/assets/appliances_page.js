@@ -13,17 +13,28 @@ function edits(meter, appliance) {
 
   function rename() {
     const name = nameInput({ value: appliance.name, onfocus: ({ target }) => target.select() });
-    ask("Rename", [advice("Its history takes the new name too."), field("Name", name)], "Rename", (values) => edit("rename", values));
+    ask("Rename", [advice("Its history takes the new name too."), field("Name", name)], "Rename", (values) =>
+      edit("rename", values),
+    );
   }
   function merge() {
     const alike = others.sort((a, b) => (b.type === appliance.type) - (a.type === appliance.type));
-    const select = h("select", { name: "id" }, alike.map(({ id, name }) => h("option", { value: id }, name)));
+    const select = h(
+      "select",
+      { name: "id" },
+      alike.map(({ id, name }) => h("option", { value: id }, name)),
+    );
     const fields = [advice("For one appliance that was taken for two. This cannot be undone."), field("Into", select)];
     ask(`Merge ${appliance.name}`, fields, "Merge", ({ id }) => edit("merge", { into_id: +id }));
   }
-  const forget = () => ask(`Forget ${appliance.name}?`, advice("What you taught goes. The history stays."), "Forget", () => edit("forget"));
+  const forget = () =>
+    ask(`Forget ${appliance.name}?`, advice("What you taught goes. The history stays."), "Forget", () =>
+      edit("forget"),
+    );
   const unsilence = () =>
-    ask(`Watch ${appliance.name} again?`, advice("It may raise e-bike alarms again."), "Allow alarms", () => edit("silence", { silenced: false }));
+    ask(`Watch ${appliance.name} again?`, advice("It may raise e-bike alarms again."), "Allow alarms", () =>
+      edit("silence", { silenced: false }),
+    );
 
   const button = (label, onclick) => h("button.small", { onclick, "aria-label": `${label} ${appliance.name}` }, label);
   return h(
@@ -47,5 +58,5 @@ export function appliancesPage(meter, signal) {
   const render = () => draw([...meter.roster.values()].sort((a, b) => b.energy_wh - a.energy_wh));
   meter.addEventListener("roster", render, { signal });
   render();
-  return card("Appliances", h("span.note", "With their energy since monitoring began"), list);
+  return card("Appliances", h("span.note", "Energy since monitoring began"), list);
 }

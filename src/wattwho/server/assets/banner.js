@@ -37,25 +37,40 @@ export function liveAlarmCard(alarm) {
   return alarmCard(alarm, clockOf(alarm.epoch), { actions, over: !alarm.active });
 }
 
-/** Alarms a line each, for where there may be many. `labelOf(meter)` may name the place. */
-export function alarmStrips(alarms, labelOf) {
+/** Alarms a line each, for where there may be many. `labels`, by meter, name their places. */
+export function alarmStrips(alarms, labels) {
   const strip = (alarm) => {
     const { title, level } = verdict(alarm);
     const note = `${sentence(alarm.stage)} · ${watts(alarm.power_w)} · since ${clockOf(alarm.epoch).time(alarm.start_s)}`;
-    const words = h("span.lines", h("b", [labelOf(alarm.meter), title].filter(Boolean).join(": ")), h("span.note", note));
-    const link = h("a.nameplate", { href: meterLink(alarm.meter, "alarms") }, h("span.sign", icon("ebike_charger")), words);
+    const words = h(
+      "span.lines",
+      h("b", [labels?.[alarm.meter], title].filter(Boolean).join(": ")),
+      h("span.note", note),
+    );
+    const link = h(
+      "a.nameplate",
+      { href: meterLink(alarm.meter, "alarms") },
+      h("span.sign", icon("ebike_charger")),
+      words,
+    );
     return h(`.strip.${level}`, link, h(".actions", overduePill(alarm), acknowledgeButton(alarm, ".small")));
   };
-  return alarms.length > 0 && h(`section.card.alarm.${verdict(alarms[0]).level}`, unfolding(alarms, strip, 5, "alarms"), caveat());
+  return (
+    alarms.length > 0 &&
+    h(`section.card.alarm.${verdict(alarms[0]).level}`, unfolding(alarms, strip, 5, "alarms"), caveat())
+  );
 }
 
 /** A meter's alarms: in full until acknowledged, and then a line each. */
 export function banner(meter, signal) {
   const element = h(".column.banner", { role: "alert" });
-  const render = whenChanged((fresh, seen) => fill(element, fresh.map(liveAlarmCard), alarmStrips(seen, () => null)));
+  const render = whenChanged((fresh, seen) => fill(element, fresh.map(liveAlarmCard), alarmStrips(seen)));
   async function refresh() {
     const alarms = (await meter.get("alarms", { active: true })).sort(byUrgency);
-    render(await withEvidence(alarms.filter((alarm) => !alarm.acknowledged)), alarms.filter((alarm) => alarm.acknowledged));
+    render(
+      await withEvidence(alarms.filter((alarm) => !alarm.acknowledged)),
+      alarms.filter((alarm) => alarm.acknowledged),
+    );
   }
   keepFresh(signal, refresh, { seconds: 10, on: meter.hears("alarm", "notice") });
   return element;

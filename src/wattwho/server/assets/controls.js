@@ -37,7 +37,8 @@ export function ask(title, fields, verb, act) {
 
 export const field = (label, control) => h("label.field", h("span.label", label), control);
 
-export const nameInput = (attributes) => h("input", { name: "name", required: true, autocomplete: "off", ...attributes });
+export const nameInput = (attributes) =>
+  h("input", { name: "name", required: true, autocomplete: "off", ...attributes });
 
 /** One of `options`, an object of labels and values. The choice is remembered under `key`, and read from `.value`. */
 export function choice(key, options, onChange) {
@@ -52,7 +53,10 @@ export function choice(key, options, onChange) {
     choose(target.textContent);
     onChange();
   }
-  fill(group, Object.keys(options).map((label) => h("button", { onclick }, label)));
+  fill(
+    group,
+    Object.keys(options).map((label) => h("button", { onclick }, label)),
+  );
   choose(remembered in options ? remembered : Object.keys(options)[0]);
   return group;
 }

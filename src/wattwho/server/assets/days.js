@@ -1,6 +1,6 @@
 // Energy and cost by day.
 
-import { number, wattHours } from "wattwho/format";
+import { number, sum, wattHours } from "wattwho/format";
 import { layersOf, stackChart } from "wattwho/stack";
 
 const label = (options) => {
@@ -22,27 +22,39 @@ export function splitOf(series, unit, appliancesKey) {
   return { always_on: series[`always_on_${unit}`], unassigned: series[`unassigned_${unit}`], appliances };
 }
 
+/** Over a long period a day's bar would be a hair, so each bar is a week. */
+export const daysInABar = (days) => (days > 120 ? 7 : 1);
+
 export function daysChart() {
-  let shown;
-  const cost = (at) => (shown.cost ? ` · ${money(shown.cost[at], shown.currency)}` : "");
+  let shown, size, bars;
+  const barred = (values) => bars.map((at) => sum(values.slice(at * size, (at + 1) * size)));
+  const title = (at) =>
+    (size > 1 ? "The week from " : "") +
+    longDay(shown.days[at * size]) +
+    (shown.cost ? ` · ${money(barred(shown.cost)[at], shown.currency)}` : "");
   const stack = stackChart({
-    label: "Energy by day, stacked by appliance",
+    label: "Energy, stacked by appliance",
     unit: "Wh",
     format: wattHours,
-    title: (at) => longDay(shown.days[at]) + cost(at),
-    paths: uPlot.paths.bars({ size: [0.78, 56] }),
+    title,
+    shape: { paths: uPlot.paths.bars({ size: [0.78, 56] }) },
     axis: {
       space: 54,
-      incrs: [1, 2, 3, 4, 7, 14, 30, 61, 122, 365],
-      // Counted back from the last day, so that today always has a label.
-      splits: (_plot, _axis, _low, _high, step) => [...shown.days.keys()].filter((at) => (shown.days.length - 1 - at) % step === 0),
-      values: (_, ticks) => ticks.map((at) => short(shown.days[at])),
+      incrs: [1, 2, 3, 4, 7, 14, 30, 61],
+      // Counted back from the last bar, so that it always has a label.
+      splits: (_plot, _axis, _low, _high, step) => bars.filter((at) => (bars.length - 1 - at) % step === 0),
+      values: (_, ticks) => ticks.map((at) => short(shown.days[at * size])),
     },
-    scale: { time: false, range: () => [-0.5, shown.days.length - 0.5] },
+    scale: { time: false, range: () => [-0.5, bars.length - 0.5] },
   });
   function show(days, roster) {
-    shown = days;
-    stack.show([...days.days.keys()], layersOf(splitOf(days, "wh", "energy_wh"), roster));
+    [shown, size] = [days, daysInABar(days.days.length)];
+    bars = [...Array(Math.ceil(days.days.length / size)).keys()];
+    const layers = layersOf(splitOf(days, "wh", "energy_wh"), roster);
+    stack.show(
+      bars,
+      layers.map((layer) => ({ ...layer, values: barred(layer.values) })),
+    );
   }
   return { element: stack.element, show };
 }

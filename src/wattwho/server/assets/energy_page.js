@@ -1,13 +1,13 @@
 // Energy and cost over days, and whose they were.
 
 import { choice } from "wattwho/controls";
-import { daysChart, longDay, money } from "wattwho/days";
+import { daysChart, daysInABar, longDay, money } from "wattwho/days";
 import { card, fill, h, tile } from "wattwho/dom";
 import { count, percent, sum, wattHours } from "wattwho/format";
-import { ALWAYS_ON, UNASSIGNED, owner } from "wattwho/roster";
+import { ALWAYS_ON, UNASSIGNED, owner, typeLabel } from "wattwho/roster";
 import { shareRows } from "wattwho/shares";
 
-const PERIODS = { "7 days": 7, "30 days": 30, "90 days": 90, Year: 365 };
+const PERIODS = { "7 days": 7, "30 days": 30, "90 days": 90, Year: 364 };
 
 function summary(days) {
   const energy = sum(days.energy_wh);
@@ -21,7 +21,11 @@ function summary(days) {
       ? tile("Cost", price(sum(days.cost)), `${price(aDay(sum(days.cost)))} a day`)
       : tile("Cost", "–", "Set a tariff in site.toml"),
     tile("A day", wattHours(aDay(energy)), measured > 0 && `most on ${longDay(days.days[most])}`),
-    tile("Always on", wattHours(sum(days.always_on_wh)), energy > 0 && `${percent(sum(days.always_on_wh) / energy)} of the energy`),
+    tile(
+      "Always on",
+      wattHours(sum(days.always_on_wh)),
+      energy > 0 && `${percent(sum(days.always_on_wh) / energy)} of the energy`,
+    ),
   ];
 }
 
@@ -29,7 +33,7 @@ function users(days, roster) {
   const appliances = days.appliances.map(({ id, name, type, energy_wh, cost }) => ({
     ...owner(roster, { appliance_id: id, appliance: name, type }),
     amount: sum(energy_wh),
-    aside: cost && money(sum(cost), days.currency),
+    note: typeLabel(type) + (cost ? ` · ${money(sum(cost), days.currency)}` : ""),
   }));
   return [
     ...appliances,
@@ -39,14 +43,15 @@ function users(days, roster) {
 }
 
 export function energyPage(meter, signal) {
-  const [tiles, chart, shares] = [h(".tiles"), daysChart(), h("div")];
+  const [tiles, title, chart, shares] = [h(".tiles"), h("span"), daysChart(), h("div")];
   const period = choice("period", PERIODS, () => again());
   function render(days) {
     fill(tiles, summary(days));
+    fill(title, daysInABar(days.days.length) > 1 ? "Energy by week" : "Energy by day");
     chart.show(days, meter.roster);
     fill(shares, shareRows(users(days, meter.roster), wattHours));
   }
   const ask = () => meter.days(period.value);
   const again = meter.show(signal, ask, render, { seconds: 60, on: meter.hears("notice") });
-  return [tiles, card("Energy by day", period, chart.element), card("Who used it", null, shares)];
+  return [tiles, card(title, period, chart.element), card("Who used it", null, shares)];
 }

@@ -11,13 +11,18 @@ const MOST = 5000;
 function correct(meter, event) {
   const others = [...meter.roster.values()].filter(({ id }) => id !== event.appliance_id);
   const name = nameInput();
-  const newName = field(meter.roster.get(event.appliance_id)?.taught ? "Its name" : `Its name, for every run of ${event.appliance}`, name);
+  const newName = field(
+    meter.roster.get(event.appliance_id)?.taught ? "Its name" : `Its name, for every run of ${event.appliance}`,
+    name,
+  );
   const onchange = () => (name.disabled = newName.hidden = select.value !== "");
   const options = others.map(({ id, name }) => h("option", { value: id }, name));
   const select = h("select", { name: "id", onchange }, h("option", { value: "" }, "None of these"), options);
   const advice = h("p.empty", "The whole run moves, with its energy, and wattwho learns from it.");
   ask("What was this?", [advice, field("Appliance", select), newName], "Save", ({ id, name }) =>
-    id ? meter.send(`events/${event.id}/correct`, { appliance_id: +id }) : meter.send(`events/${event.id}/teach`, { name }),
+    id
+      ? meter.send(`events/${event.id}/correct`, { appliance_id: +id })
+      : meter.send(`events/${event.id}/teach`, { name }),
   );
 }
 

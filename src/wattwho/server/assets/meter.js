@@ -11,10 +11,18 @@ export const clockOf = (epoch) => makeClock(new Date(1000 * epoch).toISOString()
 /** Sends "status" each second or so. */
 export class Meter extends EventTarget {
   static async open(name, signal) {
-    const meter = Object.assign(new Meter(), { name });
+    const meter = Object.assign(new Meter(), { name, clock: {} });
     await Promise.all([meter.#readStatus(), meter.#readAppliances()]);
-    keepFresh(signal, () => meter.#readStatus(), { done: true, seconds: 1, on: meter.hears("event", "alarm", "notice") });
-    keepFresh(signal, () => meter.#readAppliances(), { done: true, seconds: 60, on: meter.hears("appliance", "notice") });
+    keepFresh(signal, () => meter.#readStatus(), {
+      done: true,
+      seconds: 1,
+      on: meter.hears("event", "alarm", "notice"),
+    });
+    keepFresh(signal, () => meter.#readAppliances(), {
+      done: true,
+      seconds: 60,
+      on: meter.hears("appliance", "notice"),
+    });
     return meter;
   }
 
@@ -34,7 +42,10 @@ export class Meter extends EventTarget {
   }
 
   /** A test for records of these kinds from this meter. */
-  hears = (...kinds) => ({ meter, record }) => meter === this.name && kinds.includes(record);
+  hears =
+    (...kinds) =>
+    ({ meter, record }) =>
+      meter === this.name && kinds.includes(record);
 
   /** Call `render(status)` now, and each time that the state has been read. */
   watch(signal, render) {
@@ -51,7 +62,8 @@ export class Meter extends EventTarget {
 
   async #readStatus() {
     const status = await get(`meters/${this.name}`);
-    if (status.epoch !== this.status?.epoch) this.clock = clockOf(status.epoch);
+    // A meter's first samples move its epoch, and the pages hold on to this clock.
+    if (status.epoch !== this.status?.epoch) Object.assign(this.clock, clockOf(status.epoch));
     this.status = status;
     this.dispatchEvent(new Event("status"));
   }

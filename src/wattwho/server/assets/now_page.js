@@ -25,10 +25,18 @@ function onNow(meter, signal, today) {
     }));
     running.sort((a, b) => b.power - a.power);
     const rest = status.power_w - sum(running.map(({ power }) => power));
-    if (live && rest >= 1) running.push({ ...ALWAYS_ON, name: "Everything else", note: "Always on, or unassigned", power: rest });
+    if (live && rest >= 1)
+      running.push({ ...ALWAYS_ON, name: "Everything else", note: "Always on, or unassigned", power: rest });
     fill(pill, statePill(status));
-    fill(total, live ? watts(Math.abs(status.power_w)) : "–", live && status.power_w < 0 && h("span.note", " exported"));
-    fill(mix, running.map(({ color, power }) => h("i", { style: { background: color, flex: Math.max(power, 0) } })));
+    fill(
+      total,
+      live ? watts(Math.abs(status.power_w)) : "–",
+      live && status.power_w < 0 && h("span.note", " exported"),
+    );
+    fill(
+      mix,
+      running.map(({ color, power }) => h("i", { style: { background: color, flex: Math.max(power, 0) } })),
+    );
     const row = (load) => h(".load", nameplate(load, load.note), h("b", watts(load.power)));
     fill(loads, running.length ? running.map(row) : empty(live ? "Nothing is on." : "No readings."));
   });
@@ -62,16 +70,24 @@ function lastDays(meter, signal, today) {
     fill(today, `${wattHours(days.energy_wh.at(-1))} ${when}`, cost);
     chart.show(days, meter.roster);
   }
-  meter.show(signal, () => meter.days(14), render, { seconds: 30, on: meter.hears("notice") });
+  meter.show(signal, () => meter.days(14), render, { seconds: 30, on: meter.hears("event", "notice") });
   return card("Energy by day", h("a.note", { href: meterLink(meter.name, "energy") }, "More"), chart.element);
 }
 
 function lastEvents(meter, signal) {
   const list = h(".latest");
-  const row = (event) => eventRow("a.event", { href: meterLink(meter.name, `events/${event.id}`) }, event, meter.roster, meter.clock);
-  const render = whenChanged((events) => fill(list, events.length ? events.map(row) : empty("Nothing has switched yet.")));
+  const row = (event) =>
+    eventRow("a.event", { href: meterLink(meter.name, `events/${event.id}`) }, event, meter.roster, meter.clock);
+  const render = whenChanged((events) =>
+    fill(list, events.length ? events.map(row) : empty("Nothing has switched yet.")),
+  );
   const options = { seconds: 30, on: meter.hears("event", "notice") };
-  meter.show(signal, () => meter.get("events", { limit: 6 }), (events) => render(events, meter.roster), options);
+  meter.show(
+    signal,
+    () => meter.get("events", { limit: 6 }),
+    (events) => render(events, meter.roster),
+    options,
+  );
   return card("Latest events", h("a.note", { href: meterLink(meter.name, "events") }, "More"), list);
 }
 

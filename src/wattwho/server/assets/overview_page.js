@@ -4,8 +4,8 @@ import { get } from "wattwho/api";
 import { empty, fill, h, tile } from "wattwho/dom";
 import { count, number, sum, watts } from "wattwho/format";
 import { meterLink } from "wattwho/meter";
-import { keepFresh, whenChanged } from "wattwho/refresh";
-import { statePill } from "wattwho/states";
+import { isUrgent, keepFresh, whenChanged } from "wattwho/refresh";
+import { notice, statePill } from "wattwho/states";
 
 const isLive = ({ state }) => state === "live";
 const isConfirmed = ({ alarms }) => alarms.some(({ state }) => state === "confirmed");
@@ -17,8 +17,13 @@ function meterTile(name) {
   const link = h("a", { href: meterLink(name) });
   const draw = whenChanged((label, state, power, note, level) => {
     link.className = `tile meter ${level}`;
-    const alarm = level && h("span.pill", level === "danger" ? "Charging" : "Possible charger");
-    fill(link, h("header", h("span.name", label), alarm || (state !== "live" && statePill({ state }))), h(".value", power), h(".note.name", note));
+    const alarm = level && h("span.pill", level === "danger" ? "Charging" : "Possible");
+    fill(
+      link,
+      h("header", h("span.name", label), alarm || (state !== "live" && statePill({ state }))),
+      h(".value", power),
+      h(".note.name", note),
+    );
   });
   return (status) => {
     const running = status.running.map(({ appliance }) => appliance).join(", ") || "Nothing is on";
@@ -41,8 +46,20 @@ function summary(statuses) {
 }
 
 export function overviewPage(signal) {
-  const [tiles, grid, tileOf] = [h(".tiles"), h(".meters"), new Map()];
-  const search = h("input", { type: "search", placeholder: "Find a meter", "aria-label": "Find a meter", oninput: render });
+  const [unwatched, tiles, grid, tileOf] = [h(".column"), h(".tiles"), h(".meters"), new Map()];
+  const warn = whenChanged((many) =>
+    fill(
+      unwatched,
+      many > 0 &&
+        notice("warning", h("b", `Not watching ${count(many, "meter")}. `), "A charger there would be missed."),
+    ),
+  );
+  const search = h("input", {
+    type: "search",
+    placeholder: "Find a meter",
+    "aria-label": "Find a meter",
+    oninput: render,
+  });
   let statuses = [];
 
   function render() {
@@ -51,14 +68,16 @@ export function overviewPage(signal) {
       .filter(({ name, label }) => `${label} ${name}`.toLowerCase().includes(wanted))
       .map((status) => tileOf.get(status.name)(status));
     if (!links.length) fill(grid, empty("No meter has such a name."));
-    else if (links.length !== grid.children.length || links.some((link, at) => link !== grid.children[at])) fill(grid, links);
+    else if (links.length !== grid.children.length || links.some((link, at) => link !== grid.children[at]))
+      fill(grid, links);
   }
   async function refresh() {
     statuses = (await get("meters")).sort((a, b) => urgency(a) - urgency(b) || byLabel(a.label, b.label));
     for (const { name } of statuses) if (!tileOf.has(name)) tileOf.set(name, meterTile(name));
+    warn(statuses.length - statuses.filter(isLive).length);
     fill(tiles, summary(statuses));
     render();
   }
-  keepFresh(signal, refresh, { seconds: 3, on: ({ record }) => record === "alarm" || record === "notice" });
-  return [tiles, h(".toolbar", h("h2", "Meters"), search), grid];
+  keepFresh(signal, refresh, { seconds: 3, on: isUrgent });
+  return [unwatched, tiles, h(".toolbar", h("h2", "Meters"), search), grid];
 }

@@ -9,6 +9,8 @@ const news = new EventTarget();
 /** Tell every task that something has changed. */
 export const refreshAll = () => news.dispatchEvent(new CustomEvent("record"));
 
+export const isUrgent = ({ record }) => record === "alarm" || record === "notice";
+
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**

@@ -25,12 +25,18 @@ const PAGES = [
 export function route(meterNames) {
   const [, , name, path = "", argument] = location.hash.split("/");
   const only = meterNames.length === 1 ? meterNames[0] : null;
-  return { name: meterNames.includes(name) ? name : only, page: PAGES.find((page) => page.path === path) ?? PAGES[0], argument };
+  return {
+    name: meterNames.includes(name) ? name : only,
+    page: PAGES.find((page) => page.path === path) ?? PAGES[0],
+    argument,
+  };
 }
 
 function stateNotice(meter, signal) {
   const element = h(".column");
-  const draw = whenChanged((live, detail) => fill(element, !live && notice("warning", h("b", "Not watching for chargers. "), detail)));
+  const draw = whenChanged((live, detail) =>
+    fill(element, !live && notice("warning", h("b", "Not watching for chargers. "), detail)),
+  );
   meter.watch(signal, ({ state, detail }) => draw(state === "live", detail || "No readings are arriving."));
   return element;
 }
@@ -39,7 +45,13 @@ function stateNotice(meter, signal) {
 export async function view({ name, page, argument }, signal) {
   if (!name) return { content: overviewPage(signal) };
   const meter = await Meter.open(name, signal);
-  const tab = (each) => h("a", { href: meterLink(name, each.path), "aria-current": each === page && "page" }, icon(each.picture), each.label);
+  const tab = (each) =>
+    h(
+      "a",
+      { href: meterLink(name, each.path), "aria-current": each === page && "page" },
+      icon(each.picture),
+      each.label,
+    );
   return {
     navigation: [h("nav", PAGES.map(tab)), h("button.teach", { onclick: () => teach(meter) }, icon("plus"), "Teach")],
     content: [stateNotice(meter, signal), page.build(meter, signal, argument)],

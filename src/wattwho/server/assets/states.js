@@ -4,9 +4,9 @@ import { h } from "wattwho/dom";
 
 const STATES = {
   live: ["good", "Live"],
-  waiting: ["quiet", "Waiting for the sensor"],
+  waiting: ["quiet", "Waiting"],
   no_mains: ["warning", "No mains"],
-  silent: ["warning", "Sensor silent"],
+  silent: ["warning", "Silent"],
   ended: ["quiet", "Ended"],
   failed: ["danger", "Failed"],
 };

@@ -1,0 +1,31 @@
+// What stands above every page, and in the tab's title: alarms, the site's problems, and a lost connection.
+
+import { alarmStrips, byUrgency } from "wattwho/banner";
+import { fill, h } from "wattwho/dom";
+import { refreshAll, whenChanged } from "wattwho/refresh";
+import { notice } from "wattwho/states";
+
+export function siteNews() {
+  const [away, alarms, problems] = [h(".column.away"), h(".column"), h(".column")];
+  const warning = (problem) => notice("warning", problem);
+  const drawProblems = whenChanged((list) => fill(problems, list.map(warning)));
+  const drawAlarms = whenChanged((list, labels) => fill(alarms, alarmStrips(list, labels)));
+
+  function show(site, here) {
+    const urgent = site.alarms.some(({ acknowledged }) => !acknowledged);
+    document.title = `${urgent ? "⚠ E-bike alarm · " : ""}${site.meters[here.name] ?? site.name} · wattwho`;
+    // Other meters break in only with a new alarm. A meter's own trouble is told on its tile and its pages.
+    const belongs = (alarm) => !here.name || (alarm.meter === here.name ? !here.page.showsAlarms : !alarm.acknowledged);
+    drawAlarms(site.alarms.filter(belongs).sort(byUrgency), Object.keys(site.meters).length > 1 ? site.meters : null);
+    drawProblems(site.problems.filter((problem) => !Object.hasOwn(site.meters, problem.split(": ")[0])));
+    if (away.hasChildNodes()) refreshAll();
+    fill(away);
+  }
+
+  function showDisconnected() {
+    document.title = "Not connected · wattwho";
+    fill(away, notice("danger", h("b", "Not connected. "), "This page is out of date, and can show no new alarm."));
+  }
+
+  return { elements: [away, alarms, problems], show, showDisconnected };
+}
