@@ -1,6 +1,7 @@
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from rigs import RATE, SCALES, Feed, WebHook, comparable, demo, demo_raw, history_of, wait_for
 
@@ -55,6 +56,19 @@ def test_what_is_announced_is_already_stored(tmp_path):
     assert [each.record.state for each in status.alarms] == ["raised"]
 
 
+def test_three_phases_with_a_gap_are_stored_as_they_are_analysed(tmp_path):
+    lines = [demo(from_s, from_s + 60) for from_s in (0, 100, 200)]
+    volts, amps = np.array([each.volts for each in lines]), np.array([each.amps for each in lines])
+    volts[:, 25 * RATE : 28 * RATE] = np.nan
+    whole = Waveform(volts, amps, RATE)
+    with running(tmp_path, {"main": Paced([whole], speed=None)}) as runner:
+        runner.finished.wait()
+        first, last = runner.site.meter().span()
+        chart = runner.site.meter().power(first + 45, last - 10)
+    assert comparable(history_of(tmp_path)) == comparable(analyze(whole).to_dict())
+    assert chart.total_w == pytest.approx((volts * amps)[:, 42 * RATE : 55 * RATE].sum(axis=0).mean(), rel=0.05)
+
+
 def test_edits_from_another_program_reach_the_running_monitor(tmp_path):
     with running(tmp_path, {"main": (feed := Feed())}) as runner, Site.open(tmp_path) as other:
         fridge, _, kettle = (each.record.appliance_id for each in play(runner, feed, 0, 50).running)
@@ -76,6 +90,19 @@ def test_a_correction_of_an_open_run_stands(tmp_path):
     stored = history_of(tmp_path)
     assert [each["appliance"] for each in stored["events"] if abs(each["delta_w"]) > 1300] == ["iron", "iron"]
     assert stored["runs"][2]["appliance"] == "iron"
+
+
+def test_a_second_correction_is_not_undone_by_the_monitor_hearing_of_the_first(tmp_path):
+    with running(tmp_path, {"main": (feed := Feed())}) as runner:
+        play(runner, feed, 0, 50)
+        meter = runner.site.meter()
+        # On the runner's thread, so between its taking up one edit and its next commit.
+        runner.subscribe(
+            lambda item: isinstance(item, Notice) and len(notices(runner)) == 1 and meter.split_off(3, "iron")
+        )
+        meter.correct(3, 1)
+        wait_for(lambda: notices(runner).count("changed") == 2)
+    assert history_of(tmp_path)["runs"][2]["appliance"] == "iron"
 
 
 def test_an_analysis_and_a_live_monitor_share_a_meter(tmp_path):

@@ -86,6 +86,12 @@ class Writer:
         (revision,) = db.execute("SELECT revision FROM meters WHERE id = ?", [self.meter]).fetchone()
         if revision == self.revision and not merger.diverged:
             return Written(entries, None, {}, revision)
+        # The monitor is about to be told, and its repeating what it was told must not undo a later edit.
+        db.execute(
+            "UPDATE runs INDEXED BY runs_open SET reported_appliance_id = appliance_id "
+            "WHERE stream = ? AND off_s IS NULL",
+            [self.stream],
+        )
         moved = {local_id: run.appliance_id for local_id, run in self.open_runs(db).items()}
         return Written(entries, rows.read_appliances(db, self.meter), moved, revision)
 
