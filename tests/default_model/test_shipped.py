@@ -1,0 +1,44 @@
+"""The shipped default model on loads that it never met."""
+
+import numpy as np
+import pytest
+from needs import shared
+from views import view_of, wave
+
+import wattwho
+from wattwho.datasets import open_dataset
+from wattwho.evaluation import score
+from wattwho.recognition.model import load_model
+from wattwho.records import TYPES
+from wattwho.simulation import simulate_home
+
+
+def test_the_card_says_how_it_was_made_and_how_it_scored():
+    card = load_model("default").card
+    assert card.labels == (*TYPES, "unknown")
+    assert card.command.startswith("wattwho train CORPUS --recipe default")
+    assert len(card.sources) == 5
+    assert 0 < card.scores["sites left out"]["type_f1"] < 1
+
+
+def test_real_120_volt_appliances():
+    recordings = open_dataset(shared("samples/plaid")).classes()
+    results = [(each.type, wattwho.analyze(each.load())) for each in recordings]
+    answers = [(kind, max(result.runs, key=lambda run: run.energy_wh).type) for kind, result in results if result.runs]
+    assert len(answers) >= 5
+    assert np.mean([kind == said for kind, said in answers]) >= 0.8
+    assert not any(result.alarms for _, result in results)
+
+
+@pytest.mark.parametrize(("rate", "mains_hz"), [(6400, 50), (1600, 60)])
+def test_simulated_homes(rate, mains_hz):
+    homes = [simulate_home(seed, 500, rate, mains_hz) for seed in range(3)]
+    results = [wattwho.analyze(home.waveform()).to_dict() for home in homes]
+    figures = score((home.truth(), result) for home, result in zip(homes, results, strict=True))
+    assert figures["type_f1"] > 0.88
+    assert figures["false_alarms"] == 0
+
+
+@pytest.mark.parametrize("amps", [wave(6, lag_deg=-60), wave(3) + wave(2.5, 7, 40), wave(2) + wave(2, 4)])
+def test_what_no_appliance_draws_is_unknown(amps):
+    assert load_model("default").classify(view_of(amps, direction="running")).type == "unknown"
