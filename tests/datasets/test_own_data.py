@@ -140,6 +140,7 @@ def test_a_table_of_events_gives_a_clip_for_each(tmp_path, record, step_w, text)
     ]
     assert [step_w(each) for each in [*dataset, dataset[0]]] == pytest.approx([2000, 60, -2000, 2000], abs=1)
     assert [each.load().duration_s for each in dataset] == [17, 24, 24]
+    assert [each.events[0].next_s for each in dataset] == [20, 32, np.inf]
 
 
 def test_events_by_the_clock_across_files_with_a_gap(tmp_path, record, step_w):

@@ -71,6 +71,7 @@ def test_plaid_aggregated(tmp_path, line, step_w, container):
     assert (iron.appliance, iron.type, vacuum.type) == ("Soldering Iron", "heater", "brushed_motor")
     steps = [step_w(each, event) for each in (iron, vacuum) for event in each.events]
     assert steps == pytest.approx([40, -40, 900], abs=0.5)
+    assert [event.next_s for event in (*iron.events, *vacuum.events)] == [2, np.inf, 3]
 
 
 def test_whited(tmp_path, line, save, power_w):

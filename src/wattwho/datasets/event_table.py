@@ -1,11 +1,14 @@
 """Long recordings with a table of what switched when."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from wattwho.datasets.clips import Clips, clip_start_s, corrected, one_phase
-from wattwho.datasets.labelled import Dataset, LabelledEvent, LabelledRecording, Switch
+from wattwho.datasets.labelled import Dataset, LabelledEvent, LabelledRecording, Switch, next_after
 from wattwho.datasets.own import LABEL_TOLERANCE_S, SWITCHES
 from wattwho.datasets.problems import each_or_complain
 from wattwho.datasets.rows import Spellings, file_in, names_in, options_in, seconds_in
@@ -67,7 +70,15 @@ def read_event_table(table: Path, rows: Sequence[Row], options: InputOptions) ->
         return found
 
     found = [clip for of_row in each_or_complain(rows, clips_of) for clip in of_row]
-    return Dataset(labelled for *_, labelled in sorted(found, key=lambda clip: clip[:2]))
+    found.sort(key=lambda clip: clip[:2])
+    return Dataset(labelled for _, of_file in groupby(found, itemgetter(0)) for labelled in _linked(list(of_file)))
+
+
+def _linked(clips: Sequence[tuple[str, float, LabelledRecording]]) -> Iterator[LabelledRecording]:
+    times_s = [time_s for _, time_s, _ in clips]
+    for _, time_s, labelled in clips:
+        next_s = next_after(time_s, times_s) - clip_start_s(time_s)
+        yield replace(labelled, events=(replace(labelled.events[0], next_s=next_s),))
 
 
 def _load(

@@ -1,5 +1,7 @@
 """A recording whose appliance is known, and a set of them."""
 
+import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,6 +31,13 @@ class LabelledEvent:
     """How far the switch may lie from the label."""
     power_w: float | None = None
     """The size of the step, where a sub-meter measured it."""
+    next_s: float | None = None
+    """When any appliance switches next, or infinity; None where the labels do not cover every appliance."""
+
+
+def next_after(time_s: float, sorted_times_s: Sequence[float]) -> float:
+    index = bisect_right(sorted_times_s, time_s)
+    return sorted_times_s[index] if index < len(sorted_times_s) else math.inf
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

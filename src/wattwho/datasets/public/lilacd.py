@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from wattwho.datasets.clips import Clips, clip_start_s, one_phase
-from wattwho.datasets.labelled import Dataset, LabelledEvent, LabelledRecording, Switch
+from wattwho.datasets.labelled import Dataset, LabelledEvent, LabelledRecording, Switch, next_after
 from wattwho.datasets.names import type_of
 from wattwho.options import InputOptions
 from wattwho.records import Waveform
@@ -53,7 +53,8 @@ def read_lilacd(files: Sequence[Path], options: InputOptions) -> Dataset | None:
         switches = list(_switches(file, names))
         untimed += not switches
         for name, direction, time_s in switches:
-            event = LabelledEvent(time_s - clip_start_s(time_s), direction)
+            first_s, next_s = clip_start_s(time_s), next_after(time_s, TIMETABLES[file.parent.name])
+            event = LabelledEvent(time_s - first_s, direction, next_s=next_s - first_s)
             recordings.append(_labelled(file, name, event, partial(_load_clip, clips, file, time_s, event)))
     return Dataset(recordings, notes=[f"Files that fit no known timetable: {untimed}."] if untimed else [])
 

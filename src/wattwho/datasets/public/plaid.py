@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from wattwho.datasets.labelled import Dataset, LabelledEvent, LabelledRecording
+from wattwho.datasets.labelled import Dataset, LabelledEvent, LabelledRecording, next_after
 from wattwho.datasets.names import type_of
 from wattwho.datasets.own import SWITCHES
 from wattwho.errors import InputError, needs_extra
@@ -90,10 +90,15 @@ def _labelled(name: str, origin: str, entry: Mapping[str, Any], loader: Loader) 
 
 def _appliances(name: str, origin: str, entry: Mapping[str, Any], loader: Loader) -> Iterator[LabelledRecording]:
     alone = "appliances" not in entry
-    for place, appliance in enumerate([entry["appliance"]] if alone else entry["appliances"], 1):
+    appliances = [entry["appliance"]] if alone else entry["appliances"]
+    # Of a start in two steps, the first is the switch.
+    switches = [
+        {way: int(at) / RATE for way in SWITCHES for at in appliance.get(way, "").strip("[] ").split()[:1]}
+        for appliance in appliances
+    ]
+    times_s = sorted(time_s for own in switches for time_s in own.values())
+    for place, (appliance, own) in enumerate(zip(appliances, switches, strict=True), 1):
         category = "Soldering Iron" if appliance["type"].lower() == "iron solder" else appliance["type"]
-        # Of a start in two steps, the first is the switch.
-        samples = {way: appliance.get(way, "").strip("[] ").split()[:1] for way in SWITCHES}
         yield LabelledRecording(
             name=name if alone else f"{name}, appliance {place}",
             origin=origin,
@@ -103,7 +108,7 @@ def _appliances(name: str, origin: str, entry: Mapping[str, Any], loader: Loader
             type=_TYPE_BY_STATUS.get(appliance.get("status", ""), type_of(category)),
             category=category,
             batch="" if alone else name,
-            events=tuple(LabelledEvent(int(at) / RATE, way, 0.5) for way in SWITCHES for at in samples[way]),
+            events=tuple(LabelledEvent(at_s, way, 0.5, next_s=next_after(at_s, times_s)) for way, at_s in own.items()),
             alone=alone,
             loader=loader,
         )
