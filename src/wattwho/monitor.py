@@ -173,7 +173,8 @@ class Monitor:
             if load.id in suspects:
                 look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, neighbours_w(load, loads))
                 if kind := self._watch.observe(load.id, look, self._books.now_s):
-                    self._tracker.runs.retype(load, kind, suspects[load.id].volts, suspects[load.id].amps)
+                    self._books.identify(load, kind, load.confidence, suspects[load.id].volts, suspects[load.id].amps)
+                    self._books.announce(load)
 
     def _follow_run(self, run: Run, view: EventView | None) -> None:
         self._watch.follow_run(run, view, self._books.now_s)

@@ -129,3 +129,49 @@ def test_tables_have_the_json_fields_even_when_empty():
     assert tables["runs"]["off_s"].to_list() == [None]
     assert tables["alarms"].is_empty()
     assert "confirmed_s" in tables["alarms"].columns
+
+
+def unruly(seed):
+    """Loads that switch on top of one another, on a sensor that fails in every way."""
+    rng = np.random.default_rng(seed)
+    lines = [Line(150, 1600, angle=-2.094 * n, noise=rng.choice([0, 0.02, 1])) for n in range(rng.choice([1, 1, 3]))]
+    for _ in range(rng.integers(3, 30)):
+        kind, watts, on_s = (
+            rng.choice(["heater", "motor", "rectifier"]),
+            10 ** rng.uniform(1, 3.3),
+            rng.uniform(-20, 150),
+        )
+        off_s = on_s + 10 ** rng.uniform(-1.5, 2.2)
+        for line in lines[: rng.integers(1, len(lines) + 1)]:
+            getattr(line, kind)(watts * rng.choice([1, 1, 1, 1, 1, 1, -1]), round(on_s), off_s)
+    volts, amps = np.array([line.volts for line in lines]), np.array([line.amps for line in lines])
+    for _ in range(rng.integers(8)):
+        start = rng.integers(volts.shape[1])
+        span = [volts, amps][rng.integers(2)][rng.integers(len(lines)), start : start + int(10 ** rng.uniform(0, 4.7))]
+        span *= [np.nan, 0, -1, 0.5, 1e12, np.exp(rng.normal(0, 0.5, len(span) // 160 + 1)).repeat(160)[: len(span)]][
+            rng.integers(6)
+        ]
+    for piece in np.array_split(np.array([volts, amps]), rng.integers(1, 6), axis=2):
+        yield Waveform(*piece, 1600)
+        yield Gap(rng.choice([0, 0.001, 1, 3, 5000]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(12))
+def test_the_books_stay_sound_whatever_the_line_does(seed):
+    chunks = list(unruly(seed))
+    monitor, collector = Monitor(1600, phases=chunks[0].phases), Collector()
+    for chunk in chunks:
+        collector.add(monitor.push(chunk))
+        state = json.loads(json.dumps(monitor.state(), allow_nan=False))
+        if seed % 2 and isinstance(chunk, Gap):
+            monitor = Monitor(1600, phases=monitor.phases, appliances=monitor.roster.appliances, state=state)
+    collector.add(monitor.flush())
+    result = collector.result(monitor.time_s)
+
+    json.dumps(result.to_dict(), allow_nan=False)
+    assert all(run.energy_wh >= -1e-9 and run.on_s <= (run.off_s or np.inf) for run in result.runs)
+    assert {event.run_id for event in result.events} <= {run.id for run in result.runs}
+    named = {each.appliance_id for each in (*result.events, *result.runs, *result.alarms)}
+    assert named <= {appliance.id for appliance in result.appliances}
+    assert all(event.time_s <= event.decided_s for event in result.events)

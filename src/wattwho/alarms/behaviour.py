@@ -9,7 +9,7 @@ import numpy as np
 from wattwho.records import Floats, Stage
 
 _LAG_S = 30.0
-_STEADY_SHARE = 0.012
+_STEADY_SHARE = 0.018
 """A charger's power moves by less than this in half a minute, beyond its slow trend."""
 _STEADY_FLOOR_W = 1.2
 _NEIGHBOUR_SHARE = 0.08

@@ -82,10 +82,10 @@ class ChargeWatch:
             self._end(by_run.pop(run.id), now_s)
         elif self._is_silenced(run.appliance_id):
             self._withdraw(suspect, now_s, "You said that this appliance is not a charger.")
-        elif view is not None:
+        elif view is not None and view.direction != "off":
             suspect.volts, suspect.amps = view.volts, view.amps
             self._reconsider(suspect, view, now_s)
-        elif suspect.alarm and suspect.alarm.appliance_id != run.appliance_id:
+        if suspect.alarm and suspect.alarm.appliance_id != run.appliance_id:
             self._update(suspect, now_s)
 
     def _reconsider(self, suspect: Suspect, view: EventView, now_s: float) -> None:

@@ -84,6 +84,7 @@ def scan(cycles: Any, first: int, sums: Floats, cusums: Any, ending: bool) -> in
             return STEP
         elif cusum.start < 0 and cusum.next > cusum.lull_due + LULL_CYCLES // 2:
             cusum.lull_due = cusum.next + LULL_CYCLES  # a line that is never still must be looked at too
+            cusum.found[4] -= BLOCK
             return LULL
     if ending and cusum.start >= 0:
         tail = (cusum.next - cusum.start) // 2

@@ -87,7 +87,7 @@ def follow_cycles(volts: Floats, amps: Floats, first: int, loops: Any, tables: F
             v_square > LOWEST_VOLTS**2
             and 2 * (v_re * v_re + v_im * v_im) > LEAST_PURITY * v_square
             and abs(angle) < _LARGEST_PHASE_JUMP
-            and i_square < 1e12
+            and v_square + i_square < 1e12
             and LOWEST_HZ * loop.period < loop.rate < HIGHEST_HZ * loop.period
         ):
             loop.locked = 0

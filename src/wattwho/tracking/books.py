@@ -1,7 +1,7 @@
 """The open runs of one meter, and the records that tell of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ from wattwho.tracking.loads import Load
 from wattwho.view import EventView
 
 _LONGEST_TRACE = 240
+_MOST_REVISED = 64
 
 
 class Guess(Protocol):
@@ -52,6 +53,8 @@ class Books:
         self.accounts, self.classify, self.namer, self.send = accounts, classify, namer, send
         self.ledgers, self.loads = accounts.ledgers, accounts.loads
         self._watch = watch
+        self._events: dict[int, dict[int, Event]] = {}
+        """The first events of each open run, by id."""
         self.now_s = 0.0
         """The stream time at which the present decision is made."""
 
@@ -95,13 +98,19 @@ class Books:
         self.announce(load, view=view)
 
     def identify(self, load: Load, kind: str, confidence: float, volts: Floats, amps: Floats) -> None:
-        released = self.namer.release(load.appliance_id) if load.appliance_id in self.namer else None
+        """Give a load a type and an appliance, and send its events again under them."""
+        events = self._events.get(load.id, {})
+        can_take_back = load.appliance_id in self.namer and len(events) == load.events
+        released = self.namer.release(load.appliance_id) if can_take_back else None
         appliance = self.namer.assign(kind, volts, amps)
         if released and released.id != appliance.id:
             self.send(released)
         self.send(appliance)
         load.type = appliance.type if kind == UNKNOWN else kind
         load.confidence, load.appliance, load.appliance_id = confidence, appliance.name, appliance.id
+        for event in list(events.values()):
+            if (event.type, event.appliance_id, event.appliance) != (load.type, appliance.id, appliance.name):
+                self.revise(event, load, event.direction)
         if len(appliance.signatures) > 1 and len(load.phase_w) == 1:
             self._recall_levels(load, appliance)
 
@@ -124,6 +133,7 @@ class Books:
 
     def close(self, load: Load, off_s: float) -> None:
         self.loads.remove(load)
+        self._events.pop(load.id, None)
         for other in self.loads:
             if other.parent_id == load.id:
                 other.parent_id = 0
@@ -143,6 +153,7 @@ class Books:
         """Report a view as an event of a load, under an earlier event's id if it replaces that."""
         if event_id is None:
             event_id = self.accounts.last_event_id = self.accounts.last_event_id + 1
+            load.events += 1
         sign = -1 if view.direction == "off" else 1
         stride = -(-len(view.trace_w) // _LONGEST_TRACE)
         trace = view.trace_w[: len(view.trace_w) // stride * stride]
@@ -167,5 +178,26 @@ class Books:
                 power_step_s=stride / view.mains_hz,
             ),
         )
+        return self._tell(event, load)
+
+    def revise(self, event: Event, load: Load, direction: Direction) -> Event:
+        """Send an event again, as one of this load as it is now known."""
+        load.events += event.run_id != load.id
+        revised = replace(
+            event,
+            decided_s=self.now_s,
+            direction=direction,
+            type=load.type,
+            appliance=load.appliance,
+            appliance_id=load.appliance_id,
+            run_id=load.id,
+        )
+        return self._tell(revised, load)
+
+    def _tell(self, event: Event, load: Load) -> Event:
+        if load in self.loads:
+            events = self._events.setdefault(load.id, {})
+            if len(events) < _MOST_REVISED or event.id in events:
+                events[event.id] = event
         self.send(event)
         return event

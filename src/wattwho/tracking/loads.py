@@ -14,7 +14,7 @@ STARTING_S = 10.0
 _MOST_LEVELS = 4
 _RESTLESS_S = 600.0
 _SETTLING_S = 6.0
-_LARGEST_MONITOR_W = 45.0
+_LARGEST_MONITOR_W = 70.0
 
 
 class Traits(NamedTuple):
@@ -83,6 +83,7 @@ class Load:
     is_inherited: bool = False
     """It was running when we first looked, so it may be several loads."""
     pauses: int = 0
+    events: int = 0
 
     @property
     def traits(self) -> Traits:

@@ -182,7 +182,8 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
 
     def is_gone(load: Load) -> bool:
         power_w = power_of(load.signature)
-        share = 0.06 if change.time_s - load.settled_s < STARTING_S else 0.2
+        is_well_known = load.type == CHARGER or change.time_s - load.settled_s < STARTING_S
+        share = 0.08 if is_well_known else 0.2
         least_w = max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w, tapered_w(load))
         return power_w + change.power_w < least_w and not _magnetron_rests(change, load)
 

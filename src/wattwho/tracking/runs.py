@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wattwho.detection.readings import Lull
 from wattwho.mains.signature import size
-from wattwho.records import CHARGER, Event, Floats
+from wattwho.records import CHARGER, Event
 from wattwho.tracking.books import Books, Guess
 from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load
 from wattwho.tracking.matching import misfit, slack_w
@@ -109,19 +109,11 @@ class Runs:
                 books.move(load, switching.change.signature - load.signature)
                 load.pauses += 1
                 books.announce(load)
-                books.send(replace(stop, direction="change", decided_s=books.now_s))
+                books.revise(stop, load, "change")
                 if load.pauses == 1:
                     books.event(load, "change", switching.view)
                 return True
         return False
-
-    def retype(self, load: Load, kind: str, volts: Floats, amps: Floats) -> None:
-        """Behaviour has shown what a load is, against its waveform."""
-        books = self.books
-        books.identify(load, kind, load.confidence, volts, amps)
-        books.announce(load)
-        if start := self.starts.get(load):
-            self.starts[load] = Start(start.view, books.event(load, "on", start.view, start.event.id))
 
     def review(self, phase: int, lull: Lull) -> None:
         """Settle what only the passing of time can."""
@@ -131,7 +123,7 @@ class Runs:
         for load, rest in list(self._rests.items()):
             is_over = load not in books.loads
             if is_over or (time_s - rest.time_s > LONGEST_REST_S and phase in load.phase_w):
-                books.send(replace(self._rests.pop(load), direction="off", decided_s=books.now_s))
+                books.revise(self._rests.pop(load), load, "off")
                 if not is_over:
                     self.reconcilers[phase].hand_over(load, lull.steady, rest.time_s)
 
@@ -148,7 +140,7 @@ class Runs:
             books.move(parent, load.signature)
             books.close(load, time_s)
             if start := self.starts.pop(load, None):
-                books.event(parent, "change", start.view, start.event.id)
+                books.revise(start.event, parent, "change")
 
     def _book_transient(self, load: Load, switching: Switching) -> None:
         for phase, step in switching.steps.items():

@@ -10,6 +10,8 @@ from wattwho.records import Floats
 from wattwho.tracking.matching import Change
 from wattwho.view import EventView
 
+_CLEAR_W = 30.0
+
 
 @dataclass(frozen=True)
 class Switching:
@@ -42,18 +44,15 @@ class Switching:
     def has_inrush(self) -> bool:
         """Whether the power went far past where it settled, however briefly."""
         settled_w = self.view.trace_w[self.view.settled_cycle + 8 :].max(initial=self.view.power_w)
-        return bool(self._transient_w.max() - settled_w > self._clear_w)
+        return bool(self._transient_w.max() - settled_w > max(_CLEAR_W, 0.3 * self.view.power_w))
 
     @cached_property
     def has_surge(self) -> bool:
         """Whether a capacitor was filled, which takes a cycle or two. A wandering load overshoots for longer."""
         trace = self._transient_w
         spike_w = (trace[3:-3] - np.maximum(trace[:-6], trace[6:])).max(initial=0)
-        return bool(spike_w > self._clear_w and spike_w > self._clear_w + np.ptp(self.view.trace_w[-12:]))
-
-    @property
-    def _clear_w(self) -> float:
-        return max(30.0, 0.3 * self.view.power_w)
+        least_w = max(_CLEAR_W, 0.7 * self.view.power_w)
+        return bool(spike_w > least_w and spike_w > least_w + np.ptp(self.view.trace_w[-12:]))
 
     @property
     def _transient_w(self) -> Floats:
