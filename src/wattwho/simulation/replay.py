@@ -19,7 +19,7 @@ from wattwho.simulation.loads import Load, looped
 
 SMALLEST_W = 8.0
 _BLOCK = 6
-_LONGEST_LOOP = 150
+_SHORTEST_LOOP, _LONGEST_LOOP = 48, 150
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,11 +76,20 @@ def take_of(waveform: Waveform, kind: str, appliance: str, switch_on_s: float | 
     sign = np.sign(power_w[first:].sum())
     first, end = _running_span(sign * power_w, first, keep_start=switch_on_s is not None)
     steady = min((end - first) // (1 if switch_on_s is None else 3), _LONGEST_LOOP)
+    if switch_on_s is not None and steady > _SHORTEST_LOOP:
+        steady = max(_level_cycles(sign * power_w[end - steady : end]), _SHORTEST_LOOP)
     steady = steady - steady % _BLOCK or max(steady, 1)
     first = end - steady if switch_on_s is None else first
     return Take(
         type=kind, appliance=appliance, volts=volts[first:end], amps=sign * amps[first:end], steady_cycles=steady
     )
+
+
+def _level_cycles(power_w: Floats) -> int:
+    """How many of the last cycles are clear of the start, which must not come round again in the loop."""
+    means_w = np.convolve(power_w, np.ones(_BLOCK) / _BLOCK, "valid")
+    climbing = np.flatnonzero(means_w < 0.85 * np.median(power_w[-_SHORTEST_LOOP:]))
+    return len(power_w) - (int(climbing[-1]) + 3 * _BLOCK if len(climbing) else 0)
 
 
 def _running_span(power_w: Floats, first: int, keep_start: bool) -> tuple[int, int]:

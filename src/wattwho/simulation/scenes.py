@@ -54,6 +54,7 @@ def oddity(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
         return replace(MAKERS[design](rng, grid, power_w), type=UNKNOWN)
     sizes = spread(rng, 0.08, 0.8) * (np.maximum(ORDERS, 3) / 3) ** -rng.uniform(0.7, 3) * (ORDERS > 1)
     sizes[::2] *= pick(rng, {0.02: 3, 0.7: 1})
+    sizes[rng.integers(2, 14)] += pick(rng, {0.0: 3, spread(rng, 0.2, 1.2): 1})
     phasors = sizes * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS))) / np.sqrt(2)
     cycle = cycle_of(phasors + grid.harmonics * np.exp(1j * np.radians(np.clip(rng.normal(-10, 30), -75, 70))))
     time_s = seconds(grid, spread(rng, 0.05, 3))

@@ -70,7 +70,9 @@ def active_pfc(rng: Rng, grid: Grid, design: str) -> Supply:
     error = spread(rng, 0.003, 0.03) if design == "clean" else spread(rng, 0.02, 0.12)
     errors = np.array([phasor(rng, error * rng.random() * 3 / max(order, 5)) for order in ORDERS]) * (ORDERS % 2)
     errors[[1, 3]] = 0, phasor(rng, 1.5 * error * rng.random(), -130, 70)
-    filtering = spread(rng, 0.08, 0.32) if design == "clean" else spread(rng, 0.08, 0.6)
+    filtering = (
+        spread(rng, 0.08, 0.32) if design == "clean" else spread(rng, 0.08 if design == "light_load" else 0.03, 0.6)
+    )
     idle = capacitor(grid, filtering)
     return Supply(plugged.inrush + idle, LEVELS[:, None] * (cycle + cycle_of(errors)) + idle, plugged.closes_at)
 
@@ -98,7 +100,7 @@ def electronics(rng: Rng, grid: Grid, power_w: float | None = None, design: str 
         return _ballast(rng, grid, power_w or spread(rng, 18, 80))
     supply = (rectifier if design in RECTIFIERS else active_pfc)(rng, grid, design)
     usual_w = {
-        "small": pick(rng, {(18, PLAIN_UP_TO_W): 4, (7, 18): 1}), "lamp": (8, 45), "half_wave": (6, 25),
+        "small": pick(rng, {(18, PLAIN_UP_TO_W): 4, (7, 18): 1}), "lamp": (8, 45), "half_wave": (6, 20),
         "clean": pick(rng, {(45, 250): 8, (250, 600): 1}), "light_load": (18, 220), "dead_band": (25, 220),
         "block": (15, 140), "two_stage": (30, 320),
     }.get(design, (10, PLAIN_UP_TO_W))  # fmt: skip

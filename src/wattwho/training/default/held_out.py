@@ -18,7 +18,7 @@ from wattwho.training.default.recipe import LESSONS, train_on
 from wattwho.training.examples import Example, label_events
 
 SCENES = 12
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 """Scenes with lower seeds were used to choose the design."""
 GRIDS: Sequence[dict[str, Any]] = (
     {"rate": 6400.0, "mains_hz": 50.0},
