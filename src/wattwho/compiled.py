@@ -4,12 +4,18 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them use SIMD; NaN keeps its meaning, since it marks a missing sample.
-_compile = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
-    return cast(Function, _compile(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def compiled_part(function: Function) -> Function:
+    """A function that only compiled ones call. It needs no entry from Python, which shortens the first run."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from wattwho.compiled import compiled
+from wattwho.compiled import compiled, compiled_part
 from wattwho.records import Floats
 
 NOTHING, STEP, LULL, SAME_LULL = range(4)
@@ -52,6 +52,8 @@ LULL_CYCLES = 250
 _LULL_LAG = 48
 """A reported window ends this long ago, so that a slow start which has yet to trigger is not in it."""
 _MOST_REPEATS = 3
+RING = 1024
+_RING_MASK = RING - 1
 _WARM_UP = 3
 _SHORTEST_PLATEAU = 36
 
@@ -67,16 +69,16 @@ def begin(cusum: Any, cycle: int) -> None:
 def scan(cycles: Any, first: int, sums: Floats, cusums: Any, ending: bool) -> int:
     """Read on to the next step or lull, and leave its cycles in `found`. `cycles[0]` is number `first`.
 
-    `sums` is a ring of running totals of x. With `ending`, a transient that the cycles stop in is judged as it stands.
+    `sums` is a RING of running totals of x. With `ending`, a transient that the cycles stop in is judged as it stands.
     """
     cusum = cusums[0]
     while cusum.next < first + len(cycles):
         cycle = cycles[cusum.next - first]
         if cusum.reference_volts == 0:
             cusum.reference_volts = cycle.volts_rms
-        total = sums[cusum.next % len(sums)] + cycle.power_w * (cusum.reference_volts / cycle.volts_rms) ** 2
+        total = sums[cusum.next & _RING_MASK] + cycle.power_w * (cusum.reference_volts / cycle.volts_rms) ** 2
         cusum.next += 1
-        sums[cusum.next % len(sums)] = total
+        sums[cusum.next & _RING_MASK] = total
         if cusum.start < 0:
             if _watch(cusum, sums):
                 return _kind_of_lull(cusum, sums)
@@ -96,12 +98,12 @@ def scan(cycles: Any, first: int, sums: Floats, cusums: Any, ending: bool) -> in
     return NOTHING
 
 
-@compiled
+@compiled_part
 def _mean(sums: Floats, start: int, end: int) -> float:
-    return (sums[end % len(sums)] - sums[start % len(sums)]) / (end - start)  # type: ignore[no-any-return]
+    return (sums[end & _RING_MASK] - sums[start & _RING_MASK]) / (end - start)  # type: ignore[no-any-return]
 
 
-@compiled
+@compiled_part
 def _spread(sums: Floats, start: int, count: int, size: int) -> float:
     """The standard error of the mean of `count` blocks of `size` cycles."""
     mean, squares = _mean(sums, start, start + count * size), 0.0
@@ -110,7 +112,7 @@ def _spread(sums: Floats, start: int, count: int, size: int) -> float:
     return math.sqrt(squares / max(count - 1, 1) / count)
 
 
-@compiled
+@compiled_part
 def _watch(cusum: Any, sums: Floats) -> bool:
     """One steady cycle. True when a lull is due."""
     now, age = cusum.next, cusum.next - cusum.steady_from
@@ -139,7 +141,7 @@ def _watch(cusum: Any, sums: Floats) -> bool:
     return True
 
 
-@compiled
+@compiled_part
 def _kind_of_lull(cusum: Any, sums: Floats) -> int:
     """Most of the time nothing moves, and then the waveform is not worth resampling."""
     level = _mean(sums, cusum.found[3], cusum.found[4])
@@ -150,7 +152,7 @@ def _kind_of_lull(cusum: Any, sums: Floats) -> int:
     return LULL
 
 
-@compiled
+@compiled_part
 def _begin_transient(cusum: Any, sums: Floats, earliest: int) -> None:
     """It starts at the first cycle since `earliest` that shows a good part of the largest deviation."""
     largest = 0.0
@@ -164,7 +166,7 @@ def _begin_transient(cusum: Any, sums: Floats, earliest: int) -> None:
     cusum.before_to = max((start if abrupt else earliest) - 2, min(cusum.steady_from + _WARM_UP - 1, start))
 
 
-@compiled
+@compiled_part
 def _follow_transient(cusum: Any, sums: Floats) -> bool:
     """One cycle of a transient. True when it has ended in a step."""
     now, length = cusum.next, cusum.next - cusum.start
@@ -197,7 +199,7 @@ def _follow_transient(cusum: Any, sums: Floats) -> bool:
     return _conclude(cusum, sums, now - WINDOW, now, _spread(sums, now - WINDOW, 4, 2 * BLOCK))
 
 
-@compiled
+@compiled_part
 def _leaves_plateau(cusum: Any, sums: Floats) -> bool:
     """Whether a second switching has just cut into a transient that was all but level."""
     now = cusum.next
@@ -212,7 +214,7 @@ def _leaves_plateau(cusum: Any, sums: Floats) -> bool:
     )
 
 
-@compiled
+@compiled_part
 def _find_true_start(cusum: Any, sums: Floats, settled: int) -> None:
     """Noise may have set the sums off just before something switched. Go back from where it surely had."""
     largest = 0.0
@@ -232,7 +234,7 @@ def _find_true_start(cusum: Any, sums: Floats, settled: int) -> None:
         cusum.start = start
 
 
-@compiled
+@compiled_part
 def _conclude(cusum: Any, sums: Floats, settled: int, end: int, error_after: float) -> bool:
     """End the transient, and say whether the level has really moved."""
     _find_true_start(cusum, sums, settled)

@@ -26,7 +26,7 @@ class Detector:
         self._context_s = min(context_s, LARGEST_CONTEXT_S)
         self._cusums = np.zeros(1, cusum.CUSUM)
         self._cusum = self._cusums[0]
-        self._sums = np.zeros(1024)
+        self._sums = np.zeros(cusum.RING)
         self._waiting: deque[tuple[int, list[int], float, int]] = deque()
         self._missing_s = 0.0
         self._begin()

@@ -26,7 +26,7 @@ _PULSE_VOTES = 3
 class Facing:
     sign: int = 1
     votes: int = 0
-    """For the samples being the right way up, from events."""
+    """For the samples being the right way up, from all but the latest pulses."""
     has_drawn: bool = False
     has_exported: bool = False
     reported_reversed: bool = False
@@ -79,15 +79,27 @@ class Polarity:
 
     def _weigh(self, reading: Reading, steady: Steady, power_w: float, is_first: bool) -> None:
         facing = self.facing
+        drawn_w, votes = facing.sign * power_w, 0
         if is_first:  # the clamp may have been moved while the signal was away
-            draws = power_w > _IDLE_W and facing.sign > 0
-            facing.votes = (4 if power_w < _LEAST_EXPORT_W else 1) if draws else int(np.sign(facing.votes))
-        if is_first or self._held or facing.sign * power_w < -_IDLE_W:
+            facing.votes = facing.sign if drawn_w > _IDLE_W else int(np.sign(facing.votes))
+        if is_first or self._held or drawn_w < -_IDLE_W:
             self._pulse_votes = _PULSE_VOTES * pulse_direction(steady.volts, steady.amps)
-        if isinstance(reading, Step) and facing.sign * facing.votes < _MOST_VOTES:
+        elif facing.sign * facing.votes >= _CONVINCING:
+            self._pulse_votes = 0
+
+        if isinstance(reading, Step):
             from_idle = not facing.has_drawn and not self._held and abs(reading.before.power_w) < _IDLE_W < abs(power_w)
-            votes = 4 * int(np.sign(power_w)) if from_idle else 3 * _inrush_direction(reading) + _sag_direction(reading)
-            facing.votes = min(max(facing.votes + votes, -_MOST_VOTES), _MOST_VOTES)
+            if from_idle:
+                votes = _MOST_VOTES * int(np.sign(power_w))
+            elif facing.sign * facing.votes < _MOST_VOTES:
+                votes = 3 * _inrush_direction(reading) + _sag_direction(reading)
+        elif drawn_w < -_IDLE_W:
+            votes = int(np.sign(self._pulse_votes))  # lasting pulses wear an old verdict down
+        elif _IDLE_W < drawn_w < _LEAST_EXPORT_W and not self._held:
+            votes = _MOST_VOTES * facing.sign
+        elif drawn_w > _IDLE_W and reading.decided_s - (self._since_s or 0) > LONGEST_WAIT_S / 4:
+            votes = facing.sign
+        facing.votes = min(max(facing.votes + votes, -_MOST_VOTES), _MOST_VOTES)
 
     def _wanted_sign(self, votes: int, is_doubtful: bool) -> int:
         if abs(votes) >= _CONVINCING:
@@ -154,7 +166,7 @@ def _inrush_direction(step: Step) -> int:
     ripple = np.ptp(step.trace_w[step.settled_cycle + 6 :][-24:]) if len(step.trace_w) > step.settled_cycle + 6 else 0
     ripple = max(ripple, np.ptp(step.trace_w[max(step.start_cycle - 24, 0) : max(step.start_cycle - 2, 1)]))
     direction = 1 if above > below else -1
-    is_clear = max(above, below) > max(25.0, 0.25 * abs(after_w - before_w), 2 * ripple)
+    is_clear = max(above, below) > max(25.0, 0.4 * abs(after_w - before_w), 3 * ripple)
     return direction if is_clear and direction * (after_w - before_w) > 0 else 0
 
 

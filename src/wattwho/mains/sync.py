@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wattwho.compiled import compiled
+from wattwho.compiled import compiled, compiled_part
 from wattwho.mains.measure import HIGHEST_HZ, LEAST_PURITY, LOWEST_HZ, LOWEST_VOLTS
 from wattwho.records import Floats
 
@@ -119,7 +119,7 @@ def follow_cycles(volts: Floats, amps: Floats, first: int, loops: Any, tables: F
     return count
 
 
-@compiled
+@compiled_part
 def _fill_tables(sines: Floats, cosines: Floats, period: float) -> None:
     step_cos, step_sin = math.cos(2 * math.pi / period), math.sin(2 * math.pi / period)
     cosine, sine = 1.0, 0.0
@@ -128,7 +128,7 @@ def _fill_tables(sines: Floats, cosines: Floats, period: float) -> None:
         cosine, sine = cosine * step_cos - sine * step_sin, sine * step_cos + cosine * step_sin
 
 
-@compiled
+@compiled_part
 def _sum_cycle(
     volts: Floats, amps: Floats, sines: Floats, cosines: Floats, lead: float, trail: float, loop: Any
 ) -> tuple[float, ...]:
@@ -159,7 +159,7 @@ def _sum_cycle(
     return sv, si, svv, sii, svi, svs, svc, sis, sic, flat_v, flat_i  # type: ignore[return-value]
 
 
-@compiled
+@compiled_part
 def _note_condition(loop: Any, volts_rms: float, clipped: bool) -> None:
     loop.clipping_hold = CLIPPING_HOLD_CYCLES if clipped else max(loop.clipping_hold - 1, 0)
     sagging = volts_rms < (_SAG_ENDS if loop.sag_cycles else _SAG_BEGINS) * loop.usual_volts
@@ -167,7 +167,7 @@ def _note_condition(loop: Any, volts_rms: float, clipped: bool) -> None:
     loop.usual_volts += (volts_rms - loop.usual_volts) / min(10 + 50 * loop.metered_s, _USUAL_VOLTS_CYCLES)
 
 
-@compiled
+@compiled_part
 def _has_cut_top(samples: Floats) -> bool:
     """Whether a cycle meets a flat extreme at a slope. A coarsely quantised peak is flat too, but is left gently."""
     top = bottom = samples[0]

@@ -17,7 +17,7 @@ MOST_LEVELS = 4
 
 # How far two starts of one appliance may differ: in the logarithm of their size, and in their shape.
 _TOLERANCES = {
-    "heater": (0.06, 0.06),
+    "heater": (0.06, 0.09),
     "filament_lamp": (0.14, 0.12),
     "microwave": (0.20, 0.20),
     "electronics": (0.45, 0.30),
@@ -25,6 +25,7 @@ _TOLERANCES = {
 }
 _USUAL_TOLERANCE = (0.30, 0.15)
 _NOT_TEXT = ("Cc", "Cs", "Zl", "Zp")
+_EVEN = slice(2, 4)
 _NOISE_W = 5.0
 _TAUGHT_REACH = 1.6
 """A name that a user gave is worth more than a group that nobody asked for."""
@@ -158,6 +159,7 @@ class _Index:
         self._log_sizes, self._log_volts = np.log(sizes), np.log(examples[:, LENGTH])
         tolerances = np.array([_tolerance(owner) for owner in self._owners]).reshape(-1, 2)
         self._size_tolerances, self._shape_tolerances = np.hypot(tolerances.T, _NOISE_W / sizes)
+        self._looseness = np.log(self._size_tolerances * self._shape_tolerances) / 6
         self._handicaps: dict[str, Floats] = {}
 
     def nearest(self, kind: str, example: tuple[float, ...]) -> int | None:
@@ -168,12 +170,15 @@ class _Index:
         # Power follows anything from V⁰ to V², so any difference within that span is no difference.
         span = np.log(example[LENGTH]) - self._log_volts
         size_errors = np.maximum(np.abs(np.log(size) - self._log_sizes - span) - np.abs(span), 0)
-        shape_errors = 2 - 2 * (self._shapes @ signature) / size
+        # Turning a plug round turns its even harmonics over.
+        even = self._shapes[:, _EVEN] @ signature[_EVEN]
+        shape_errors = 2 - 2 * (self._shapes @ signature + np.abs(even) - even) / size
         distances = (size_errors / self._size_tolerances) ** 2 + shape_errors / self._shape_tolerances**2
         if kind not in self._handicaps:
             self._handicaps[kind] = np.array([_handicap(owner, kind) for owner in self._owners])
         distances += self._handicaps[kind]
-        best = int(distances.argmin())
+        # Of those within reach, the likeliest: a close fit to a strict appliance says more than one to a loose one.
+        best = int((distances + self._looseness + 10 * (distances >= 1)).argmin())
         return self._owners[best].id if distances[best] < 1 else None
 
 
@@ -186,7 +191,7 @@ def _tolerance(appliance: Appliance) -> tuple[float, ...]:
 
 def _handicap(appliance: Appliance, kind: str) -> float:
     if appliance.type == kind or UNKNOWN in (appliance.type, kind):
-        return 0.0 if appliance.taught else 0.05
+        return 0.0 if appliance.taught else 0.2
     return _OTHER_TYPE if appliance.taught or appliance.silenced else 1.0
 
 

@@ -43,8 +43,9 @@ _TRAITS = {
 _OTHER_TRAITS = Traits(0.02, 0.06)
 
 
-def traits_of(kind: str) -> Traits:
-    return _TRAITS.get(kind, _OTHER_TRAITS)
+def traits_of(kind: str, signature: Floats) -> Traits:
+    """Where a model does not know a load, or has labels of its own, pulses still mean electronics."""
+    return _TRAITS.get(kind) or (_TRAITS["electronics"] if distortion(signature) > 0.6 else _OTHER_TRAITS)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -87,7 +88,7 @@ class Load:
 
     @property
     def traits(self) -> Traits:
-        return _TRAITS.get(self.type, _OTHER_TRAITS)
+        return traits_of(self.type, self.signature)
 
     def mobility(self, time_s: float) -> float:
         """The spread of its next slow change, as a share of its signature."""

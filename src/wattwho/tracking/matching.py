@@ -150,7 +150,8 @@ def _wander_margin(change: Change, load: Load, kind: str) -> float:
     is_pulsed, is_restless = distortion(load.signature) > PULSED, load.is_restless(change.time_s)
     alike = likeness(change.signature, load.signature) * math.copysign(1, change.power_w)
     if is_pulsed and (is_restless or change.power_w < 0):
-        is_possible = share < 0.8 if change.power_w < 0 else change.size < 1.2 * load.peak
+        largest = 1.2 if load.power_w > _SMALLEST_PARENT_W else 0.5  # small supplies are many, and much alike
+        is_possible = share < min(largest + 0.1, 0.8) if change.power_w < 0 else change.size < largest * load.peak
         is_as_pulsed = distortion(change.signature) > 0.7 * distortion(load.signature)
         if not is_possible or not is_as_pulsed or (kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25):
             return 0.0
@@ -158,7 +159,7 @@ def _wander_margin(change: Change, load: Load, kind: str) -> float:
     if change.power_w < 0:
         return alike - (0.93 if is_restless else 0.97) if share < 0.8 else 0.0
     if load.type in ("induction_cooker", "ev_charger"):
-        return alike - 0.97 if kind == load.type else 0.0
+        return alike - 0.97 if kind == load.type and share < 0.6 else 0.0
     is_plausible = share < (0.9 if kind in (UNKNOWN, load.type) else 0.25)
     return alike - 0.95 if is_restless and is_plausible else 0.0
 

@@ -27,12 +27,12 @@ def continues(load: Load, so_far: EventView, rise: Switching, guess: Guess, clas
     if _is_microwave_stage(load, so_far, rise, guess, classify):
         return True
     alike = likeness(rise.change.signature, load.signature)
-    both_electronic = load.traits.is_electronic and traits_of(guess.type).is_electronic
+    both_electronic = load.traits.is_electronic and traits_of(guess.type, rise.change.signature).is_electronic
     if pause_s < _UNBROKEN_S:
         is_ramp = rise.lasted_s > _GRADUAL_S or so_far.settled_s - so_far.start_s > 3 * _GRADUAL_S
         is_more = alike > 0.55 if both_electronic else alike > 0.9 and is_ramp
     else:
-        is_small = rise.view.power_w < 1.5 * so_far.power_w
+        is_small = rise.view.power_w < (1.5 if load.surged else 0.8) * so_far.power_w
         is_more = both_electronic and is_small and alike > (0.985 if load.type == CHARGER else 0.93)
     return is_more and not rise.has_inrush
 
