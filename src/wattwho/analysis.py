@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from os import PathLike
 from typing import Any
 
+from wattwho.alarms.watch import OVERDUE_AFTER_S
 from wattwho.errors import InputError
 from wattwho.monitor import Monitor
 from wattwho.options import InputOptions
@@ -27,6 +29,7 @@ def analyze(
     site: PathName | None = None,
     meter: str | None = None,
     appliances: Iterable[Appliance] = (),
+    overdue_after_s: float = OVERDUE_AFTER_S,
     progress: Progress | None = None,
     **options: Any,
 ) -> Result:
@@ -43,34 +46,29 @@ def analyze(
         source = open_recording(source, settings)
     for note in source.notes if isinstance(source, Recording) else ():
         logging.getLogger("wattwho").info("%s", note)
+    new_monitor = partial(
+        Monitor,
+        source.rate,
+        phases=source.phases,
+        model=model,
+        clamp=settings.clamp,
+        phase_error_deg=settings.phase_error_deg,
+        overdue_after_s=overdue_after_s,
+    )
     if site is None:
-        return _run(source, settings, model, appliances, progress)
+        return _run(source, new_monitor(appliances=appliances), progress)
 
     from wattwho.store import Site, identify
 
     with Site.open(site, create=True) as opened:
         history = opened.meter(meter, create=True)
         known = history.appliances()
-        result = _run(source, settings, model, known, progress)
+        result = _run(source, new_monitor(appliances=known), progress)
         model_name = model.folder if isinstance(model, Model) else model
         return history.add_recording(identify(source, settings, str(model_name)), result, known)
 
 
-def _run(
-    source: Waveform | Recording,
-    options: InputOptions,
-    model: PathName | Model,
-    appliances: Iterable[Appliance],
-    progress: Progress | None,
-) -> Result:
-    monitor = Monitor(
-        source.rate,
-        phases=source.phases,
-        model=model,
-        clamp=options.clamp,
-        phase_error_deg=options.phase_error_deg,
-        appliances=appliances,
-    )
+def _run(source: Waveform | Recording, monitor: Monitor, progress: Progress | None) -> Result:
     collector = Collector()
     for chunk in _pieces(source) if isinstance(source, Waveform) else source.chunks():
         collector.add(monitor.push(chunk))

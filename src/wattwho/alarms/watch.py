@@ -184,7 +184,7 @@ class ChargeWatch:
             self._update(suspect, now_s, state="ended", stage="finished", cleared_s=now_s)
 
     def _update(self, suspect: Suspect, now_s: float, **changes: Any) -> None:
-        run, (time_s, power_w, *_) = suspect.run, suspect.columns()
+        run, looks = suspect.run, suspect.points + suspect.recent[-1:]
         if suspect.alarm is None:
             self.suspects.last_alarm_id += 1
             suspect.alarm = Alarm(
@@ -207,6 +207,5 @@ class ChargeWatch:
             "appliance_id": run.appliance_id,
         }
         suspect.alarm, suspect.sent_s = replace(suspect.alarm, **(latest | changes)), now_s
-        if not len(time_s):
-            time_s, power_w = np.array([run.on_s]), np.array([run.power_w])
+        time_s, power_w = np.array([look[:2] for look in looks] or [(run.on_s, run.power_w)]).T
         self._send(replace(suspect.alarm, curve=ChargeCurve(suspect.volts, suspect.amps, time_s, power_w)))

@@ -2,15 +2,18 @@
 
 import gc
 import logging
-import pkgutil
 import sys
 from importlib import import_module
 
 import typer
 
-from wattwho.cli import commands
 from wattwho.cli.printing import say
 from wattwho.errors import InputError
+
+COMMANDS = (
+    "demo", "info", "analyze", "teach", "watch", "serve", "token", "history", "appliances", "fleet",
+    "simulate", "train", "evaluate", "reproduce",
+)  # fmt: skip
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -20,8 +23,10 @@ def wattwho() -> None:
     """Which appliance switched, what each one uses, and when an e-bike is charging, from one mains sensor."""
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{module.name}").register(app)
+for name in COMMANDS:
+    import_module(f"wattwho.cli.commands.{name}").register(app)
+for command in app.registered_commands:  # the list of commands would cut these short
+    command.short_help = (command.callback.__doc__ or "").partition("\n")[0]
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ def analyze(
         Path | None, typer.Option(metavar="DIR", help="Use the names taught to this site, and add to its history.")
     ] = None,
     meter: MeterFlag = None,
+    overdue_after: Annotated[float, typer.Option(metavar="HOURS", min=0, help="Warn of a charge this long.")] = 8,
     as_json: JsonFlag = False,
     csv_folder: CsvFlag = None,
     report: ReportFlag = None,
@@ -37,5 +38,13 @@ def analyze(
     check_outputs(csv_folder, report)
     title = recordings[0].absolute().name + (f" and {len(recordings) - 1} more" if recordings[1:] else "")
     with progress_bar(title) as progress:
-        result = analysis.analyze(recordings, model=model, site=site, meter=meter, progress=progress, **asdict(options))
+        result = analysis.analyze(
+            recordings,
+            model=model,
+            site=site,
+            meter=meter,
+            overdue_after_s=3600 * overdue_after,
+            progress=progress,
+            **asdict(options),
+        )
     print_result(result, as_json=as_json, csv_folder=csv_folder, report=report, title=title)
