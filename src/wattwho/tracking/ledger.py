@@ -117,7 +117,7 @@ class Ledger:
     def holds(self, signature: Floats) -> bool:
         """Whether a load of this signature can have been a part of the base all along."""
         is_within = size(self.base - signature) < size(self.base) - 0.3 * size(signature)
-        return self.exports or (is_within and signature[0] < 1.1 * self.base_least_w)
+        return self.exports or (is_within and signature[0] < 1.4 * self.base_least_w)
 
     def move_base(self, change: Floats) -> None:
         self.base, self.anchor = self.base + change, self.anchor + change

@@ -105,7 +105,8 @@ def _misfit_as_end(change: Change, load: Load, slack: float) -> float:
 def _magnetron_rests(change: Change, load: Load) -> bool:
     least, most = _FAN_AND_LAMP_W
     left_w = min(power_of(load.signature), power_of(load.settled_signature)) + change.power_w
-    return load.type == "microwave" and change.power_w < -300 and max(least, 3 * change.noise_w) < left_w < most
+    is_microwave = load.type == "microwave" and not load.is_inherited
+    return is_microwave and change.power_w < -300 and max(least, 3 * change.noise_w) < left_w < most
 
 
 def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load | None:
@@ -115,8 +116,10 @@ def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load
 
     def could_be_told(load: Load) -> bool:
         """Whether a move of a steady charger would stand out from its neighbours' wander."""
-        if load.type != CHARGER or load.is_restless(change.time_s):
+        if load.is_restless(change.time_s):
             return True
+        if load.is_inherited or load.type != CHARGER:
+            return not load.is_inherited
         return abs(change.power_w) > max(SMALLEST_LOAD_W, 0.4 * neighbours_w(load, loads))
 
     electronics = (load for load in loads if load.traits.is_electronic and not load.parent_id)
@@ -173,7 +176,7 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
     """The load that a fall most resembles, where what is left is no load, and is `within` that share of it."""
 
     def remainder(load: Load) -> float:
-        if likeness(load.signature, change.signature) > -0.6:
+        if likeness(load.signature, change.signature) > (-0.9 if load.type == CHARGER and load.power_w > 55 else -0.6):
             return math.inf
         return size(load.signature + change.signature) / max(size(load.signature), tapered_w(load) * 4)
 
@@ -200,7 +203,11 @@ def match_host(change: Change, loads: list[Load]) -> Load | None:
 
     def fitness(load: Load) -> float:
         is_starting = change.time_s - load.settled_s < STARTING_S / 2
-        return -likeness(change.signature, load.signature) + 0.2 * is_starting + 0.3 * load.is_inherited
+        return (
+            -likeness(change.signature, load.signature)
+            + 0.2 * is_starting
+            + 0.3 * (load.is_inherited and load.type != CHARGER)
+        )
 
     hosts = [load for load in loads if power_of(load.signature) > -0.9 * change.power_w and fitness(load) > 0.3]
     return max(hosts, key=fitness, default=None)

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from wattwho.detection.readings import Lull, Mark, Steady
-from wattwho.mains.pulses import pulse_current
+from wattwho.mains.pulses import pulse_currents
 from wattwho.mains.signature import likeness, size
 from wattwho.records import CHARGER, Floats
-from wattwho.tracking.books import Books
+from wattwho.tracking.books import Books, Guess
 from wattwho.tracking.ledger import LARGEST_NEW_ALWAYS_ON_W, Ledger
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Load
 from wattwho.tracking.matching import Change, match_departed, match_known
+from wattwho.view import EventView
 
 _CHARGER_W = (55.0, 900.0)
 _CREPT_IN_W = 30.0
@@ -70,9 +71,28 @@ class Reconciler:
         """Take a step that was no switching as drift."""
         self._ledger.share_out(self._ledger.unexplained(steady, self._loads), self._loads, time_s)
 
-    def search_base(self, steady: Steady, time_s: float) -> None:
-        """Look again for a charger in the base, now that a load which may have hidden it has gone."""
-        self._find_charger(steady, self._own_amps(steady, self._ledger.base), time_s)
+    def search_again(self, steady: Steady, time_s: float) -> None:
+        """Look for a charger among all whose start was not seen, now that a load which blurred it has gone."""
+        books, ledger = self._books, self._ledger
+        inherited = [load for load in self._loads if load.is_inherited and len(load.phase_w) == 1]
+        unseen = sum((load.signature[ledger.span] for load in inherited), ledger.base)
+        found = self._find_charger(steady, self._own_amps(steady, unseen), time_s)
+        if found is None:
+            return
+        charger = next((load for load in inherited if load.type == CHARGER), None)
+        host = next((load for load in inherited if load is not charger), None)
+        gain = ledger.signature(steady.volts, found[0].amps)
+        if charger is None:
+            charger = self._open_from_base(gain, time_s)
+            books.name(charger, *found)
+        else:
+            gain = gain - charger.signature[ledger.span]
+            ledger.move_base(-gain)
+            books.move(charger, books.widened({ledger.phase: gain}))
+        if host is not None:
+            ledger.move_base(gain)
+            books.move(host, -books.widened({ledger.phase: gain}))
+        ledger.base_least_w = float(ledger.base[0])
 
     def hand_over(self, load: Load, steady: Steady, since_s: float) -> None:
         """End a run at `since_s`, and open another for what it has drawn since."""
@@ -155,9 +175,10 @@ class Reconciler:
         """Take in current whose start was not seen: a charger in it, and the rest if it is large, become runs."""
         self._ledger.move_base(signature)
         amps = self._own_amps(steady, signature)
-        if charger := self._find_charger(steady, amps, on_s):
-            own = charger.signature[self._ledger.span]
-            signature, amps = signature - own, amps - pulse_current(steady.volts, amps)
+        if found := self._find_charger(steady, amps, on_s):
+            own = self._ledger.signature(steady.volts, found[0].amps)
+            self._books.name(self._open_from_base(own, on_s), *found)
+            signature, amps = signature - own, amps - found[0].amps
         if signature[0] > max(least_w, SMALLEST_LOAD_W):
             self._inherit(steady, signature, amps, on_s)
 
@@ -172,27 +193,24 @@ class Reconciler:
                 books.move(load, books.widened({ledger.phase: signature}))
                 books.name(load, steady.view(amps * len(load.phase_w), on_s))
                 return
-        load = self._open_from_base(signature, on_s)
-        load.is_inherited = True
-        books.name(load, steady.view(amps, on_s))
+        books.name(self._open_from_base(signature, on_s), steady.view(amps, on_s))
 
     def _own_amps(self, steady: Steady, signature: Floats) -> Floats:
         """The cycle of one part of a window. The harmonics that a signature lacks are taken to be all its own."""
         ledger = self._ledger
         return steady.amps - ledger.amps_of(ledger.signature(steady.volts, steady.amps) - signature)
 
-    def _find_charger(self, steady: Steady, amps: Floats, on_s: float) -> Load | None:
-        """Open a run for a charger hidden in `amps`, which are a part of the base."""
-        pulses = pulse_current(steady.volts, amps)
-        view = steady.view(pulses, on_s)
-        if not _CHARGER_W[0] < view.power_w < _CHARGER_W[1] or (guess := self._books.classify(view)).type != CHARGER:
-            return None
-        load = self._open_from_base(self._ledger.signature(steady.volts, pulses), on_s)
-        self._books.name(load, view, guess)
-        return load
+    def _find_charger(self, steady: Steady, amps: Floats, on_s: float) -> tuple[EventView, Guess] | None:
+        for pulses in pulse_currents(steady.volts, amps):
+            view = steady.view(pulses, on_s)
+            if _CHARGER_W[0] < view.power_w < _CHARGER_W[1] and (guess := self._books.classify(view)).type == CHARGER:
+                return view, guess
+        return None
 
     def _open_from_base(self, signature: Floats, on_s: float) -> Load:
         books, ledger = self._books, self._ledger
         ledger.move_base(-signature)
         whole = books.widened({ledger.phase: signature})
-        return books.open(whole, (ledger.phase,), on_s, on_s, doubt_w=5 + 0.05 * size(signature))
+        load = books.open(whole, (ledger.phase,), on_s, on_s, doubt_w=3 + 0.01 * size(signature))
+        load.is_inherited = True
+        return load

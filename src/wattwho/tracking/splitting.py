@@ -24,8 +24,10 @@ def stop_whole(runs: Runs, load: Load, fall: Switching) -> None:
     books.name(load, view)
     runs.stop(load, view)
     for phase, step in fall.steps.items():
-        books.ledgers[phase].move_base(left[books.ledgers[phase].span])
-        runs.reconcilers[phase].search_base(step.after, fall.time_s)
+        ledger = books.ledgers[phase]
+        ledger.move_base(left[ledger.span])
+        ledger.base_least_w = float(ledger.base[0])
+        runs.reconcilers[phase].search_again(step.after, fall.time_s)
 
 
 def leave_base(runs: Runs, fall: Switching) -> None:
@@ -38,14 +40,16 @@ def leave_base(runs: Runs, fall: Switching) -> None:
     books.backdate(load, fall.time_s, load.power_w * hours, None, (always_on_w - ledger.always_on_w) * hours)
     books.name(load, fall.view)
     runs.stop(load, fall.view)
-    runs.reconcilers[phase].search_base(step.after, fall.time_s)
+    runs.reconcilers[phase].search_again(step.after, fall.time_s)
 
 
 def leave_host(runs: Runs, host: Load, fall: Switching) -> bool:
     """Part of a run has gone: it has levels, or was two loads, or gave way to another. False if none is likely."""
     change, left = fall.change, host.signature + fall.change.signature
     is_alike = likeness(-change.signature, host.signature) > 0.98 and likeness(left, host.signature) > 0.95
-    if host.is_inherited and power_of(left) < LARGEST_NEW_ALWAYS_ON_W:
+    if host.is_inherited and host.type == CHARGER and fall.view.power_w < 0.5 * host.power_w:
+        _split(runs, host, fall)
+    elif host.is_inherited and power_of(left) < min(LARGEST_NEW_ALWAYS_ON_W, fall.view.power_w):
         stop_whole(runs, host, fall)
     elif len(fall.phases) > 1 or (not host.is_inherited and (is_alike or runs.is_starting(host, fall.time_s))):
         runs.lower(host, fall)
@@ -71,11 +75,16 @@ def _split(runs: Runs, host: Load, fall: Switching) -> None:
     host.peak = 0.0
     staying = step.after.view(ledger.amps_of(host.signature[ledger.span]), host.on_s)
     books.name(load, fall.view)
-    books.name(host, staying)
+    if host.type == CHARGER:
+        books.announce(host)
+    else:
+        books.name(host, staying)
     if start := runs.starts.pop(host, None):
         books.event(host, "on", replace(start.view, amps=staying.amps), start.event.id)
         books.event(load, "on", replace(start.view, amps=fall.view.amps))
     runs.stop(load, fall.view)
+    if host.is_inherited:
+        runs.reconcilers[phase].search_again(step.after, fall.time_s)
 
 
 def _give_way(runs: Runs, host: Load, fall: Switching) -> None:

@@ -99,7 +99,8 @@ class Tracker:
         wandering = matching.match_wander(change, loads)
         is_surely_wander = wandering and (wandering.type != CHARGER or wandering.is_restless(fall.time_s))
         in_base = len(fall.phases) == 1 and ledger.holds(-change.signature[ledger.span])
-        if gone := matching.match_loosely(change, loads, within=0.3 if is_surely_wander else 0.7):
+        in_unseen = in_base or any(load.is_inherited and load.power_w > 1.3 * fall.view.power_w for load in loads)
+        if gone := matching.match_loosely(change, loads, within=0.3 if is_surely_wander or in_unseen else 0.7):
             splitting.stop_whole(runs, gone, fall)
         elif wandering:
             runs.lower(wandering, fall)
