@@ -26,6 +26,19 @@ def test_centring_leaves_the_load_alone_in_the_mix():
     assert mixed == pytest.approx(features(view_of(wave(0.1, 5)))[1], abs=1e-5)
 
 
+def test_a_load_of_one_power_gives_the_same_blocks_on_120_v():
+    features = SpectrogramFeatures(exponent=1)
+    assert features(view_of(wave(2), volts=wave(115)))[1] == pytest.approx(features(view_of(wave(1)))[1], abs=1e-5)
+
+
+def test_the_mix_opens_with_the_transient_of_a_start_only():
+    features = SpectrogramFeatures(exponent=1, onset_cycles=6)
+    for direction, first in (("on", -8), ("off", -3)):
+        view = view_of(wave(1), wave(2), onset_amps=np.array([wave(6)] * 12), direction=direction)
+        assert features(view)[1][1, 6] == pytest.approx([first, -3, -3, -3], abs=1e-4)
+        assert np.array_equal(view.mixed_amps[0], view.mixed_amps[-1])
+
+
 def test_the_papers_blocks_are_cut_at_the_event_and_stop_at_1_khz():
     load = wave(4) + wave(1, 19) + wave(1, 20)
     context = np.array([wave(1)] * 175 + [wave(1) + load] * 175)

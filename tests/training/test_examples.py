@@ -60,6 +60,11 @@ def test_among_other_loads_only_the_labelled_step_counts():
     assert found(home, *labels, alone=False) == [("on", 2000), ("off", 100), None, None]
 
 
+def test_a_start_takes_in_its_later_stages_and_not_the_next_labelled_load():
+    home = resistors((500, 0, 99), (40, 4, 99), (1000, 7, 99), (2000, 11, 99))
+    assert found(home, LabelledEvent(4, next_s=11), alone=False) == [("on", 1040)]
+
+
 def test_a_sub_meter_picks_the_step_by_its_size():
     home = resistors((2000, 8, 99), (300, 12, 99))
     labels = (LabelledEvent(9, tolerance_s=6, power_w=watts) for watts in (280, 30))

@@ -14,7 +14,7 @@ from wattwho.errors import InputError
 from wattwho.features import FeatureSet
 from wattwho.features.bitmap import SUPPLEMENTS, BitmapFeatures
 from wattwho.features.physics import PhysicsFeatures
-from wattwho.features.spectrogram import PAPER_BLOCKS, SpectrogramFeatures
+from wattwho.features.spectrogram import CENTRED_BLOCKS, PAPER_BLOCKS, SpectrogramFeatures
 from wattwho.recognition.model import Model
 from wattwho.training.calibration import fit_temperature, fit_unknown_threshold
 from wattwho.training.default.network import build
@@ -128,7 +128,7 @@ class Concat:
 
 Method = Physics | Deit | Concat
 
-BLOCKS = {"centred": SpectrogramFeatures(centred=True), "small": SpectrogramFeatures(), "paper": PAPER_BLOCKS}
+BLOCKS = {"centred": CENTRED_BLOCKS, "small": SpectrogramFeatures(), "paper": PAPER_BLOCKS}
 
 
 def choose_method(network: str = "physics", **settings: Any) -> Method:

@@ -1,6 +1,7 @@
 """The events of labelled recordings, as the detector finds them."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -58,8 +59,14 @@ def _own_start(steps: Sequence[EventView]) -> EventView | None:
     """The start of a load that is alone on the line, from its first step to its full power."""
     if not steps or steps[0].direction != "on" or background_w(steps[0]) > max(steps[0].power_w, SMALLEST_W):
         return None  # it was running already
-    early = [step for step in steps if step.start_s < steps[0].start_s + LONGEST_START_S]
-    stages: list[EventView] = list(accumulate(early, EventView.then))
+    return _whole_start(steps, steps[0])
+
+
+def _whole_start(steps: Sequence[EventView], first: EventView, until_s: float = math.inf) -> EventView | None:
+    """`first` joined with the stages that follow it, up to the load's full power."""
+    until_s = min(until_s, first.start_s + LONGEST_START_S)
+    later = [step for step in steps if first.start_s < step.start_s < until_s]
+    stages: list[EventView] = list(accumulate([first, *later], EventView.then))
     full_w = max(stage.power_w for stage in stages)
     return next((stage for stage in stages if stage.power_w >= FULL_SHARE * full_w), None)
 
@@ -80,7 +87,10 @@ def _at_label(steps: Sequence[EventView], label: LabelledEvent) -> EventView | N
     if label.power_w:
         misfits = [abs(np.log(step.power_w / abs(label.power_w))) for step in near]
         return near[np.argmin(misfits)] if misfits and min(misfits) <= np.log(SIZE_WITHIN) else None
-    return min(near, key=lambda step: abs(step.start_s - label.time_s), default=None)
+    nearest = min(near, key=lambda step: abs(step.start_s - label.time_s), default=None)
+    if nearest and nearest.direction == "on" and label.next_s is not None:
+        return _whole_start(steps, nearest, label.next_s - label.tolerance_s)
+    return nearest
 
 
 def background_w(view: EventView) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 from wattwho.analysis import analyze
 from wattwho.datasets import open_dataset
 from wattwho.evaluation import score
-from wattwho.features.spectrogram import SpectrogramFeatures
+from wattwho.features.spectrogram import CENTRED_BLOCKS
 from wattwho.recognition.model import Model
 from wattwho.records import CHARGER, TYPES, UNKNOWN
 from wattwho.simulation.replay import Take, read_takes
@@ -33,6 +33,8 @@ class Recipe:
     labels: tuple[str, ...]
     shares: Mapping[str, float]
     lessons: int
+    replayed: float = 0.5
+    """How often a load is a recording, for a type that has any."""
     schedule: Schedule
     scored_at: tuple[tuple[float, float], ...]
     """Pairs of a sample rate and a mains frequency, which the scenes take in turn."""
@@ -54,10 +56,11 @@ RECIPES = {
     "concat": Recipe(
         description="Wu and Wang 2019: the concatenate network, small, on blocks that are centred on the background. "
         "It has met only simulated chargers.",
-        method=Concat(features=SpectrogramFeatures(centred=True)),
+        method=Concat(features=CENTRED_BLOCKS),
         labels=LABELS,
         shares=SHARES | {UNKNOWN: 4},
         lessons=4000,
+        replayed=0.6,
         schedule=Schedule(epochs=7, batch_size=128, learning_rate=3e-3),
         scored_at=((6400.0, 50.0), (7680.0, 60.0), (1600.0, 50.0)),
     ),
@@ -96,7 +99,8 @@ def train_recipe(recipe: Recipe, takes: Sequence[Take], folder: Path, **card: An
     def examples(lessons: int, stream: int) -> Iterator[Example]:
         with progress_bar("Mixing scenes", lessons) as advance:
             for number in range(lessons):
-                yield from telling_examples(lesson([recipe.schedule.seed, stream, number], recipe.shares, takes))
+                home = lesson([recipe.schedule.seed, stream, number], recipe.shares, takes, replayed=recipe.replayed)
+                yield from telling_examples(home)
                 advance()
 
     training = with_targets(examples(recipe.lessons, 0), recipe.labels)
@@ -115,6 +119,8 @@ def train_recipe(recipe: Recipe, takes: Sequence[Take], folder: Path, **card: An
 
 def score_scenes(model: Model, takes: Sequence[Take], recipe: Recipe) -> dict[str, Any]:
     """From detection to answer, on busy homes of ten minutes."""
+    # A scene would run several cars at once, which no home does and no 100 A clamp measures.
+    takes = [take for take in takes if take.type != "ev_charger"]
     pairs = []
     with progress_bar("Scoring", recipe.scenes) as advance:
         for number in range(recipe.scenes):
