@@ -127,4 +127,4 @@ def _start(view: EventView, power_w: float, reactive_var: float, peak_amps: floa
         max(onset_peaks[2:4]) / peak_amps - 1,
         onset_peaks[-1] / peak_amps - 1,
     ]
-    return np.arcsinh(np.concatenate([means.ravel() / power_w, extremes]) / 0.08)
+    return np.asarray(np.arcsinh(np.concatenate([means.ravel() / power_w, extremes]) / 0.08))

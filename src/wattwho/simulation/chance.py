@@ -1,6 +1,6 @@
 """The random draws that the simulator's parameter ranges are written in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +19,10 @@ def spread(rng: Rng, low: float, high: float) -> float:
 def pick(rng: Rng, weights: Mapping[Choice, float]) -> Choice:
     edges = np.cumsum(list(weights.values()))
     return list(weights)[int(edges.searchsorted(rng.random() * edges[-1]))]
+
+
+def one_of(rng: Rng, choices: Sequence[Choice]) -> Choice:
+    return choices[int(rng.integers(len(choices)))]
 
 
 def phasor(rng: Rng, size: float, mean_deg: float = 0.0, scatter_deg: float = 360.0) -> complex:

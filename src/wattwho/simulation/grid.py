@@ -19,7 +19,7 @@ _WAVES = np.sqrt(2) * np.exp(1j * np.outer(ORDERS, ANGLES))
 _FINE_WAVES = np.sqrt(2) * np.exp(1j * np.outer(ORDERS, _FINE_ANGLES))
 
 
-def cycle_of(phasors: Phasors) -> Floats:
+def cycle_of(phasors: Phasors | Floats) -> Floats:
     """The cycle with these RMS phasors, one for each of ORDERS. Angle 0 is in phase with the sine."""
     return np.asarray((phasors @ _WAVES).imag)
 

@@ -11,7 +11,7 @@ from wattwho.records import Waveform
 from wattwho.simulation.appliances import MAKERS, Maker
 from wattwho.simulation.appliances.chargers import CHARGERS, CHEMISTRIES, charger, random_charge
 from wattwho.simulation.appliances.supplies import computer, electronics, ramp, rectifier
-from wattwho.simulation.chance import Rng, pick, spread
+from wattwho.simulation.chance import Rng, one_of, pick, spread
 from wattwho.simulation.grid import Grid, random_grid
 from wattwho.simulation.loads import Load, staged
 from wattwho.simulation.mixer import Home, Use
@@ -105,7 +105,7 @@ def busy_schedule(
     on_s = from_s
     while on_s < to_s - 2 * FIRST_S:
         running = [use for use in uses[-len(appliances) * 4 :] if (use.off_s or 0) > on_s - _APART_S]
-        name, load = appliances[rng.integers(len(appliances))]
+        name, load = one_of(rng, appliances)
         settled_s = on_s + load.settle_cycles / grid.hz
         ends_s = [use.off_s or 0 for use in running]
         if any(use.appliance == name for use in running) or any(end_s < settled_s + _APART_S for end_s in ends_s):
@@ -168,7 +168,7 @@ def household_day(
             off_s = on_s + 60 * spread(rng, *habit.minutes)
             uses += [Use(name, loads[name], on_s, off_s)] if off_s > 0 else []
     for day, bike in itertools.product(range(math.ceil(duration_s / _DAY_S)), range(charges)):
-        charge = random_charge(rng, CHEMISTRIES[rng.integers(len(CHEMISTRIES))])
+        charge = random_charge(rng, one_of(rng, CHEMISTRIES))
         load = charger(rng, grid, spread(rng, 95, 520), pick(rng, CHARGERS), charge)
         on_s = day * _DAY_S + rng.uniform(0.01, 0.5) * min(duration_s, _DAY_S)
         off_s = on_s + charge.duration_s + charge.floats * rng.uniform(1, 3) * _HOUR_S

@@ -94,7 +94,8 @@ class Home:
         return {"duration_s": self.duration_s, "mains_hz": round(self.grid.hz), "energy_wh": total_wh, "runs": runs}
 
     def _cycles_at(self, time_s: Floats) -> Floats:
-        return self._first_phase + self.grid.hz * time_s + self.grid.drift_hz * self._hz_drift.integral(time_s)
+        gained = self.grid.drift_hz * self._hz_drift.integral(time_s)
+        return np.asarray(self._first_phase + self.grid.hz * time_s + gained)
 
     def _render(self, first: int, end: int, energies_wh: Floats) -> tuple[Floats, Floats]:
         """Samples `first` to `end`. Each load's energy, and lastly the meter's, is added to `energies_wh`."""

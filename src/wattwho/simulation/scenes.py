@@ -12,7 +12,7 @@ from wattwho.simulation.appliances import MAKERS, Maker
 from wattwho.simulation.appliances.chargers import charger
 from wattwho.simulation.appliances.parts import closing_point, seconds
 from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W
-from wattwho.simulation.chance import Rng, phasor, pick, spread
+from wattwho.simulation.chance import Rng, one_of, phasor, pick, spread
 from wattwho.simulation.grid import ORDERS, Grid, cycle_of, random_grid
 from wattwho.simulation.homes import FIRST_S, busy_schedule, standby, tour_schedule
 from wattwho.simulation.loads import Load, looped, staged
@@ -70,7 +70,7 @@ def roughened(rng: Rng, grid: Grid, load: Load, most: float) -> Load:
     sizes = spread(rng, most / 12, most) * np.minimum(3 / np.maximum(ORDERS, 1), 1) * np.where(ORDERS % 2, 1, 0.3)
     phasors = sizes * (ORDERS > 1) * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS)))
     # Two channels seldom pass the grid's harmonics quite alike.
-    phasors += grid.harmonics * np.clip(ORDERS - 1, 0, 6) * phasor(rng, rng.exponential(0.025))
+    phasors = phasors + grid.harmonics * np.clip(ORDERS - 1, 0, 6) * phasor(rng, rng.exponential(0.025))
     distortion = cycle_of(phasors).astype(np.float32)
     error_amps = rng.normal(0, spread(rng, 0.0005, 0.012), CYCLE_POINTS).astype(np.float32)
     mirrored = rng.random() < 0.5  # the plug is turned round
@@ -107,7 +107,7 @@ def _relative(rng: Rng, grid: Grid, take: Take, resized: float) -> Load:
 
 def _recorded_grid(rng: Rng, takes: Sequence[Take], volts: float | None, hz: float | None) -> Grid:
     grid = random_grid(rng, volts, hz)
-    return grid.shaped_like(takes[rng.integers(len(takes))].volts[-6:].mean(axis=0)) if takes else grid
+    return grid.shaped_like(one_of(rng, takes).volts[-6:].mean(axis=0)) if takes else grid
 
 
 def _by_appliance(takes: Sequence[Take]) -> list[list[Take]]:
@@ -155,8 +155,7 @@ def lesson(
     def draw(kind: str) -> tuple[str, Load]:
         recorded = [each for each in appliances if each[0].type == kind]
         if recorded and (kind not in makers or rng.random() < replayed):
-            appliance = recorded[rng.integers(len(recorded))]
-            take = appliance[rng.integers(len(appliance))]
+            take = one_of(rng, one_of(rng, recorded))
             name, load = take.name, _relative(rng, grid, take, resized)
         elif kind == UNKNOWN:
             like = pick(rng, {None: 7, **dict.fromkeys(MAKERS, 1)})
@@ -210,7 +209,7 @@ def scene(
     grid = _recorded_grid(rng, takes, volts, mains_hz)
     appliances = _scored_appliances(takes)
     chosen = [appliances[index] for index in rng.permutation(len(appliances))[:12]]
-    loads = [(each[0].name, each[rng.integers(len(each))].load(grid)) for each in chosen for _ in range(2)]
+    loads = [(each[0].name, one_of(rng, each).load(grid)) for each in chosen for _ in range(2)]
     if not with_starts:
         loads = [(name, replace(load.without_start(), closes_at=closing_point(rng))) for name, load in loads]
     for design in chargers:
@@ -225,5 +224,5 @@ def scene_tour(
     rng = np.random.default_rng(seed)
     grid = _recorded_grid(rng, takes, volts, mains_hz)
     appliances = _scored_appliances(takes)
-    uses = tour_schedule([(each[0].name, each[rng.integers(len(each))].load(grid)) for each in appliances])
+    uses = tour_schedule([(each[0].name, one_of(rng, each).load(grid)) for each in appliances])
     return _scored_home(rng, uses, (uses[-1].off_s or 0) + FIRST_S, grid, rate)

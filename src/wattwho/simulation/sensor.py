@@ -31,7 +31,7 @@ class Sensor:
 
     def margin_cycles(self, hz: float) -> int:
         """How many cycles either side of a sample reach it through the filter."""
-        return 2 + self._filter(hz).shape[1] // CYCLE_POINTS
+        return 2 + len(self._filter(hz)[0]) // CYCLE_POINTS
 
     def sample(self, volts: Floats, amps: Floats, at_cycles: Floats, hz: float, rng: Rng) -> tuple[Floats, Floats]:
         """Read rows of true cycles at the given times, counted in cycles from the first row."""

@@ -55,7 +55,7 @@ def motor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None
     cycle = _running(rng, grid, lag_deg, design.startswith("capacitor"))
     if design.endswith("fan"):
         size, run_up_s, sharpness = rng.uniform(1.02, 1.7), spread(rng, 0.6, 4), rng.uniform(1.5, 3)
-        locked = size * (cycle + _locked(grid, 1, max(lag_deg + rng.uniform(-5, 20), 2))) / 2
+        locked: Floats = size * (cycle + _locked(grid, 1, max(lag_deg + rng.uniform(-5, 20), 2))) / 2
     else:
         size, run_up_s, sharpness = rng.uniform(1.8, 5), spread(rng, 0.08, 0.8), rng.uniform(2, 5)
         locked = _locked(grid, size, rng.uniform(15, 50))

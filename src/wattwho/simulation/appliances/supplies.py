@@ -68,7 +68,9 @@ def active_pfc(rng: Rng, grid: Grid, design: str) -> Supply:
         cycle += spread(rng, 0.05, 0.7) * plugged.ladder[-2]
     # Ripple in the voltage loop makes a third harmonic; the current loop rings after each zero crossing.
     error = spread(rng, 0.003, 0.03) if design == "clean" else spread(rng, 0.02, 0.12)
-    errors = np.array([phasor(rng, error * rng.random() * 3 / max(order, 5)) for order in ORDERS]) * (ORDERS % 2)
+    errors = np.array([phasor(rng, error * rng.random() * 3 / max(order, 5)) for order in ORDERS.tolist()]) * (
+        ORDERS % 2
+    )
     errors[[1, 3]] = 0, phasor(rng, 1.5 * error * rng.random(), -130, 70)
     filtering = (
         spread(rng, 0.08, 0.32) if design == "clean" else spread(rng, 0.08 if design == "light_load" else 0.03, 0.6)

@@ -10,10 +10,11 @@ import numpy as np
 from wattwho.analysis import analyze
 from wattwho.datasets import IDLE, LabelledRecording
 from wattwho.evaluation import match_alarms, match_events, score
+from wattwho.mains.harmonics import harmonics
 from wattwho.recognition.model import Model
 from wattwho.recognition.roster import Roster
 from wattwho.records import CHARGER, Appliance
-from wattwho.simulation import CHARGERS, Home, Sensor, Use, charger, random_grid
+from wattwho.simulation import CHARGERS, Grid, Home, Load, Sensor, Use, charger, random_grid
 from wattwho.simulation.chance import spread
 from wattwho.simulation.scenes import SCORED_FROM_W, scene, scene_tour
 from wattwho.training.default.held_out import FIRST_SEED, Study, without_start_type
@@ -26,7 +27,6 @@ _SHOWN = (
     "starts", "event_f1", "type_f1", "energy_accuracy", "off_type_accuracy", "changes_per_start", "energy_imbalance",
     "ebike_starts", "ebike_recall", "ebike_cleared", "false_alarms",
 )  # fmt: skip
-_SAME_SETTING = 0.2
 _LONG_CHARGE_S = 7200.0
 
 
@@ -121,10 +121,10 @@ def teaching(study: Study) -> Iterator[Row]:
         for fold, seed, hz in _fold_scenes(study):
             model, takes = study.model_without(fold=fold), study.fold(fold)
             tour = scene_tour(seed + 1, study.fold((fold + 1) % FOLDS), mains_hz=hz)
-            taught_w = {use.appliance: use.load.power_w(tour.grid) for use in tour.uses}
-            takes = [take for take in takes if take.name in taught_w]
+            taught = {use.appliance: use.load for use in tour.uses}
+            takes = [take for take in takes if take.name in taught]
             if same_setting:
-                takes = [take for take in takes if abs(take.power_w / taught_w[take.name] - 1) < _SAME_SETTING]
+                takes = [take for take in takes if _same_setting(take.load(tour.grid), taught[take.name], tour.grid)]
             pairs.append(_analysed(scene(seed, takes, mains_hz=hz), model, _taught(tour, model)))
         starts = [m for pair in pairs for m in match_events(*pair).starts if m.run["type"] != CHARGER]
         wrong = Counter(m.run["appliance"] for m in starts if m.said("appliance") != m.run["appliance"])
@@ -135,6 +135,16 @@ def teaching(study: Study) -> Iterator[Row]:
             "name_accuracy": score(pairs)["name_accuracy"],
             "commonest mistakes": _listed(wrong),
         }
+
+
+def _same_setting(first: Load, second: Load, grid: Grid) -> bool:
+    """Their powers are within a fifth, and both or neither run on half of each cycle."""
+
+    def is_half_wave(load: Load) -> bool:
+        sizes = abs(harmonics(load.table[-1]))
+        return bool(sizes[2] > 0.3 * sizes[1])
+
+    return abs(first.power_w(grid) / second.power_w(grid) - 1) < 0.2 and is_half_wave(first) == is_half_wave(second)
 
 
 def _taught(tour: Home, model: Model) -> list[Appliance]:
