@@ -22,7 +22,7 @@ from wattwho.recognition.roster import Roster
 from wattwho.records import PHASES, Appliance, Chunk, Gap, Record, Run, Waveform
 from wattwho.tracking.books import Accounts, Books
 from wattwho.tracking.ledger import Ledger
-from wattwho.tracking.loads import family_w, neighbours_w
+from wattwho.tracking.loads import family_w, kin_w, neighbours_w
 from wattwho.tracking.tracker import Tracker
 from wattwho.view import EventView
 
@@ -171,7 +171,8 @@ class Monitor:
         loads, stepped_volts = self._books.on_phase(phase), self._books.ledgers[phase].stepped_volts
         for load in loads:
             if load.id in suspects:
-                look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, neighbours_w(load, loads))
+                others_w = neighbours_w(load, loads), kin_w(load, loads, mark.time_s)
+                look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, *others_w)
                 if kind := self._watch.observe(load.id, look, self._books.now_s):
                     self._books.identify(load, kind, load.confidence, suspects[load.id].volts, suspects[load.id].amps)
                     self._books.announce(load)

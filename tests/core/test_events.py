@@ -26,13 +26,18 @@ def test_a_transient_has_a_start_and_a_settled_end():
 
 
 @pytest.mark.parametrize(
-    "watts", [lambda t: np.clip((t - 3) / 6, 0, 1), lambda t: (t > 3) * 0.4 + (t > 6) * 0.3 + (t > 9) * 0.3]
+    "watts",
+    [
+        lambda t: np.clip((t - 3) / 6, 0, 1),
+        lambda t: 12 * np.clip((t - 1) / 20, 0, 1),
+        lambda t: (t > 3) * 0.4 + (t > 6) * 0.3 + (t > 9) * 0.3,
+    ],
 )
 def test_a_ramp_or_a_start_in_stages_is_one_run(watts):
     line = Line(30)
     result = analyze(line.draw(line.pulses, 70 * watts(line.time) * line.between(0, 25)).waveform())
     assert [event.direction for event in result.events] == ["on", "off"]
-    assert result.events[0].delta_w == pytest.approx(70, rel=0.1)
+    assert result.events[0].delta_w == pytest.approx(70 * watts(24), rel=0.1)
     assert len(result.runs) == 1
 
 

@@ -1,6 +1,7 @@
 """The monitor as a stream: chunking, restarts and bounded memory."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,3 +176,14 @@ def test_the_books_stay_sound_whatever_the_line_does(seed):
     named = {each.appliance_id for each in (*result.events, *result.runs, *result.alarms)}
     assert named <= {appliance.id for appliance in result.appliances}
     assert all(event.time_s <= event.decided_s for event in result.events)
+
+
+def test_a_state_of_version_1_opens_whole():
+    stored = json.loads((Path(__file__).parent / "state-1.json").read_text())
+    monitor = Monitor(1600, state=stored)
+    assert [(run.type, round(run.power_w, -2)) for run in monitor.running()] == [
+        ("ebike_charger", 200),
+        ("heater", 1500),
+    ]
+    (alarm,) = [record for record in monitor.push(Line(5, 1600).waveform()) if isinstance(record, Alarm)]
+    assert (alarm.id, alarm.state) == (1, "ended")

@@ -113,6 +113,12 @@ def _spread(sums: Floats, start: int, count: int, size: int) -> float:
 
 
 @compiled_part
+def _bend(sums: Floats, start: int, size: int) -> float:
+    """The second difference of three blocks' means: about twice their noise, and blind to a ramp."""
+    return 3 * abs(_mean(sums, start, start + 3 * size) - _mean(sums, start + size, start + 2 * size))
+
+
+@compiled_part
 def _watch(cusum: Any, sums: Floats) -> bool:
     """One steady cycle. True when a lull is due."""
     now, age = cusum.next, cusum.next - cusum.steady_from
@@ -179,15 +185,17 @@ def _follow_transient(cusum: Any, sums: Floats) -> bool:
     if length <= WINDOW or length % 2:
         return False
     if length > LONGEST_TRANSIENT:
-        return _conclude(cusum, sums, now - WINDOW, now, _spread(sums, now - 4 * WINDOW, 8, WINDOW // 2) * 8**0.5)
+        bends = 0.0
+        for at in range(now - 5 * WINDOW, now - WINDOW, WINDOW // 2):
+            bends += _bend(sums, at, WINDOW // 2)
+        return _conclude(cusum, sums, now - WINDOW, now, bends / 16)
 
-    # Second differences of block means measure noise and are blind to a ramp; leaving out the three largest makes
-    # them blind to one edge too.
+    # Leaving out the three largest bends makes this measure of noise blind to one edge too.
     total, first, second, third, mean, furthest = 0.0, 0.0, 0.0, 0.0, _mean(sums, now - WINDOW, now), 0.0
     for at in range(now - WINDOW, now, BLOCK):
         furthest = max(furthest, abs(_mean(sums, at, at + BLOCK) - mean))
         if at + 3 * BLOCK <= now:
-            bend = 3 * abs(_mean(sums, at, at + 3 * BLOCK) - _mean(sums, at + BLOCK, at + 2 * BLOCK))
+            bend = _bend(sums, at, BLOCK)
             total += bend
             first, second, third = max(first, bend), max(second, min(first, bend)), max(third, min(second, bend))
     block_noise = 0.15 * (total - first - second - third)

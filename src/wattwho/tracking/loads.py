@@ -77,8 +77,8 @@ class Load:
     parent_id: int = 0
     """A larger rectifier of which this may be no more than a step up. It is folded in if that proves restless."""
     first_w: float = 0.0
-    surged: bool = False
-    """Its start filled a capacitor, so it is surely a load of its own."""
+    is_distinct: bool = False
+    """Its start had a surge or a charger's ramp, so it is surely a load of its own."""
     ran_up: bool = False
     """It is a motor whose run-up was seen."""
     is_inherited: bool = False
@@ -143,6 +143,14 @@ def family_w(load: Load, loads: list[Load]) -> float:
     """A load's power with its possible steps up. A small one may well be a monitor, so only its moves count."""
     steps = (other for other in loads if other.parent_id == load.id)
     return load.power_w + sum(step.power_w - step.first_w * (step.first_w < _LARGEST_MONITOR_W) for step in steps)
+
+
+def kin_w(load: Load, loads: list[Load], time_s: float) -> float:
+    """The power of the larger, restless rectifiers of which a load may be no more than a part."""
+    if load.is_distinct:
+        return 0.0
+    others = (other for other in loads if other is not load and other.peak > load.peak and other.is_restless(time_s))
+    return sum(other.power_w for other in others if distortion(other.signature) > PULSED)
 
 
 def neighbours_w(load: Load, loads: list[Load]) -> float:

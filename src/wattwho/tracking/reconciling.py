@@ -75,6 +75,8 @@ class Reconciler:
         """Look for a charger among all whose start was not seen, now that a load which blurred it has gone."""
         books, ledger = self._books, self._ledger
         inherited = [load for load in self._loads if load.is_inherited and len(load.phase_w) == 1]
+        if any(load.type == "electronics" and load.is_restless(time_s) for load in inherited):
+            return  # those pulses have been judged already
         unseen = sum((load.signature[ledger.span] for load in inherited), ledger.base)
         found = self._find_charger(steady, self._own_amps(steady, unseen), time_s)
         if found is None:

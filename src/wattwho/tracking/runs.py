@@ -41,7 +41,7 @@ class Runs:
     def start(self, switching: Switching, guess: Guess, parent: Load | None) -> None:
         books, view, change = self.books, switching.view, switching.change
         load = books.open(change.signature, switching.phases, view.start_s, view.settled_s, change.noise_w)
-        load.surged = switching.has_surge
+        load.is_distinct = switching.is_plugged_in(guess.type)
         load.ran_up = guess.type in ("motor", "brushed_motor") and switching.overshoot_w > 0.15 * view.power_w + 5
         if parent is not None:
             load.parent_id, load.first_w = parent.id, load.power_w

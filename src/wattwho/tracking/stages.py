@@ -13,6 +13,8 @@ from wattwho.view import EventView
 _UNBROKEN_S = 1.7
 """The detector waits about a second before it calls a level settled, so stages this close had no pause between."""
 _GRADUAL_S = 0.3
+_LONG_RAMP_S = (6.5, 120.0)
+"""The detector cuts a ramp that is this long into several steps."""
 _FAN_AND_LAMP_W, _LONGEST_LEAD_S = 80.0, 8.0
 _COLD_MAGNETRON_W = 450.0
 
@@ -22,17 +24,21 @@ Classify = Callable[[EventView], Guess]
 def continues(load: Load, so_far: EventView, rise: Switching, guess: Guess, classify: Classify) -> bool:
     """Whether a rise, which alone looks like `guess`, carries on the start of `load`."""
     pause_s = rise.time_s - load.settled_s
-    if pause_s > STARTING_S or rise.time_s - load.on_s > 1.5 * STARTING_S or load.wandered_s is not None:
+    if pause_s > STARTING_S or load.wandered_s is not None:
+        return False
+    alike, lasted_s = likeness(rise.change.signature, load.signature), so_far.settled_s - so_far.start_s
+    if pause_s < _UNBROKEN_S and _LONG_RAMP_S[0] < lasted_s < _LONG_RAMP_S[1] and rise.lasted_s > _GRADUAL_S:
+        return alike > 0.5 and not rise.has_inrush
+    if rise.time_s - load.on_s > 1.5 * STARTING_S:
         return False
     if _is_microwave_stage(load, so_far, rise, guess, classify):
         return True
-    alike = likeness(rise.change.signature, load.signature)
     both_electronic = load.traits.is_electronic and traits_of(guess.type, rise.change.signature).is_electronic
     if pause_s < _UNBROKEN_S:
-        is_ramp = rise.lasted_s > _GRADUAL_S or so_far.settled_s - so_far.start_s > 3 * _GRADUAL_S
+        is_ramp = rise.lasted_s > _GRADUAL_S or lasted_s > 3 * _GRADUAL_S
         is_more = alike > 0.55 if both_electronic else alike > 0.9 and is_ramp
     else:
-        is_small = rise.view.power_w < (1.5 if load.surged else 0.8) * so_far.power_w
+        is_small = rise.view.power_w < (1.5 if load.is_distinct else 0.8) * so_far.power_w
         is_more = both_electronic and is_small and alike > (0.985 if load.type == CHARGER else 0.93)
     return is_more and not rise.has_inrush
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from wattwho.detection.readings import Step
-from wattwho.records import Floats
+from wattwho.records import CHARGER, Floats
 from wattwho.tracking.matching import Change
 from wattwho.view import EventView
 
@@ -53,6 +53,10 @@ class Switching:
         spike_w = (trace[3:-3] - np.maximum(trace[:-6], trace[6:])).max(initial=0)
         least_w = max(_CLEAR_W, 0.7 * self.view.power_w)
         return bool(spike_w > least_w and spike_w > least_w + np.ptp(self.view.trace_w[-12:]))
+
+    def is_plugged_in(self, kind: str) -> bool:
+        """A step that a running supply makes by itself is abrupt. A new one has a surge, or a charger's ramp."""
+        return self.has_surge or (kind == CHARGER and self.lasted_s > 1.5)
 
     @property
     def _transient_w(self) -> Floats:

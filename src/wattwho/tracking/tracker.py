@@ -75,11 +75,10 @@ class Tracker:
         if runs.resume(rise):
             return True
         guess = classify(rise.view)
-        # A step that a supply makes by itself is abrupt. A charger that is plugged in has a surge or a ramp.
-        is_plugged_in = rise.has_surge or (guess.type == CHARGER and rise.lasted_s > 1.5)
+        is_plugged_in = rise.is_plugged_in(guess.type)
         wandering = None if is_plugged_in else matching.match_wander(rise.change, loads, guess.type)
         for load in reversed(loads):
-            start = runs.starts.get(load) if load.surged or wandering in (None, load) else None
+            start = runs.starts.get(load) if load.is_distinct or wandering in (None, load) else None
             if start and continues(load, start.view, rise, guess, classify):
                 runs.add_stage(load, rise)
                 return True
