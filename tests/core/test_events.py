@@ -166,3 +166,12 @@ def test_a_microwave_that_pulses_is_one_run(seed):
         ("microwave", pytest.approx(5, abs=0.2), pytest.approx(170, abs=0.2))
     ]
     assert sum(event.direction == "change" for event in result.events) >= 6
+
+
+def test_a_burst_that_never_settles_is_a_run():
+    line = Line(6)
+    result = analyze(
+        line.draw(np.sin(line.angle - 0.3), (300 + 300 * (line.time - 1)) * line.between(1, 2.5)).waveform()
+    )
+    assert [(run.on_s, run.off_s) for run in result.runs] == [pytest.approx((1, 2.5), abs=0.1)]
+    assert result.runs[0].energy_wh == pytest.approx(525 * 1.5 / 3600, rel=0.1)

@@ -209,17 +209,15 @@ def _follow_transient(cusum: Any, sums: Floats) -> bool:
 
 @compiled_part
 def _leaves_plateau(cusum: Any, sums: Floats) -> bool:
-    """Whether a second switching has just cut into a transient that was all but level."""
-    now = cusum.next
-    plateau = _mean(sums, now - 4 * BLOCK, now - BLOCK)
-    height, jump = abs(plateau - cusum.level), abs(_mean(sums, now - BLOCK, now) - plateau)
-    tilt = 2 * _spread(sums, now - 4 * BLOCK, 3, BLOCK)
-    ripple = _spread(sums, now - 4 * BLOCK, 3 * BLOCK, 1) * math.sqrt(3 * BLOCK)
-    return bool(
-        jump > 2 * ripple
-        and height > max(20.0, 5 * cusum.wander)
-        and jump > max(0.2 * height, 15.0, 8 * cusum.jitter, 10 * tilt)
-    )
+    """Whether a second switching has just cut into a transient: one that was all but level, or any that it undoes."""
+    now, start = cusum.next, cusum.next - 4 * BLOCK
+    plateau, latest = _mean(sums, start, now - BLOCK) - cusum.level, _mean(sums, now - BLOCK, now) - cusum.level
+    jump, ripple = abs(latest - plateau), _spread(sums, start, 3 * BLOCK, 1) * math.sqrt(3 * BLOCK)
+    if abs(plateau) < max(20.0, 5 * cusum.wander) or jump < max(0.2 * abs(plateau), 15.0, 8 * cusum.jitter, 2 * ripple):
+        return False
+    last = _mean(sums, now - BLOCK - 2, now - BLOCK) - cusum.level
+    is_undone = abs(latest) < 0.05 * abs(plateau) and last / plateau > 0.5
+    return bool(is_undone or jump > 20 * _spread(sums, start, 3, BLOCK))
 
 
 @compiled_part
