@@ -145,7 +145,6 @@ class Monitor:
     def _decide(self, found: Iterable[Found]) -> list[Record]:
         for decided_s, phase, reading in found:
             self._books.now_s = max(self._books.now_s, decided_s)
-            self._books.ledgers[phase].exports = self._state.facings[phase].has_exported
             if isinstance(reading, Condition):
                 self._note(reading, PHASES[phase])
             elif isinstance(reading, Lull):

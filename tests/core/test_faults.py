@@ -120,12 +120,13 @@ def test_where_the_signal_cannot_tell_the_option_is_named_and_settles_it():
     assert (outline(told), told.quality) == ([("on", 8, 800), ("off", 14, -800)], [])
 
 
-def test_passing_clouds_are_not_appliances():
+@pytest.mark.parametrize("clamp", ["auto", "forward"])
+def test_passing_clouds_are_not_appliances(clamp):
     line = Line(120, 1600).rectifier(50, 0).heater(1000, 50, 80)
     line.draw(
         np.sin(line.angle), -np.interp(line.time, [0, 20, 24, 35, 42, 95, 100], [2500, 2500, 900, 900, 2200, 2200, 600])
     )
-    result = analyze(line.waveform())
+    result = analyze(line.waveform(), clamp=clamp)
     assert outline(result) == [("on", 50, 1000), ("off", 80, -1000)]
     assert len(result.runs) == 1
 
@@ -136,3 +137,9 @@ def test_passing_clouds_are_not_appliances():
 def test_a_line_with_no_mains_says_so(volts):
     with pytest.raises(InputError, match="o mains"):
         analyze(Waveform(volts, volts, 6400))
+
+
+def test_sunrise_takes_nothing_from_the_loads_that_are_running():
+    line = Line(500, 1600).rectifier(40, 0).heater(200, 0).heater(1500, 100, 450)
+    result = analyze(line.draw(np.sin(line.angle), -np.interp(line.time, [30, 500], [0, 1500])).waveform())
+    assert [run.power_w for run in result.runs] == [pytest.approx(1500, rel=0.01)]

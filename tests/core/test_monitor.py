@@ -29,10 +29,16 @@ def three_phases():
     return Waveform([line.volts for line in lines], [line.amps for line in lines], 1600)
 
 
+def sunrise():
+    line = Line(60, 1600).rectifier(50, 0).motor(200, 6, 26).heater(900, 18, 50)
+    return line.draw(np.sin(line.angle), -np.interp(line.time, [5, 40], [0, 2500])).waveform()
+
+
 STREAMS = {
     "one phase": lambda: simulate_home(1, 70, 1600, every_s=7).waveform(),
     "fast sensor": lambda: Line(45, 40000).heater(900, 3, 20).rectifier(200, 8, 41).waveform(),
     "three phases": three_phases,
+    "sunrise": sunrise,
 }
 
 

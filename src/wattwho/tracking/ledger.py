@@ -14,6 +14,7 @@ from wattwho.tracking.loads import Load, neighbours_w
 LARGEST_NEW_ALWAYS_ON_W = 300.0
 """More than this counts as always on only once it has been there for half a day."""
 _HALF_DAY_S = 12 * 3600.0
+_TRENDING_W, _STEEPEST_W = 4.0, 15.0
 _ANCHOR_S = 1800.0
 _TELLING = slice(4, None)
 """The harmonics from the third up, whose changes cannot be the drift of heaters and motors."""
@@ -43,6 +44,8 @@ class Ledger:
     lowest_since_s: float = 0.0
     mark: Mark | None = None
     """How far the energy has been booked."""
+    trend_w: float = 0.0
+    """The usual drift in power from one look to the next. Only the sun keeps it up for long."""
     exports: bool = False
     """The base includes a generator, so it may be negative and move as it likes."""
 
@@ -89,14 +92,18 @@ class Ledger:
 
     def share_out(self, drift: Floats, loads: list[Load], time_s: float) -> None:
         """Give each load the part of a slow change that it most likely made; the base takes the rest."""
+        self.trend_w += (min(max(float(drift[0]), -_STEEPEST_W), _STEEPEST_W) - self.trend_w) / 8
+        is_trending = abs(self.trend_w) > _TRENDING_W
         if loads:
             span = self.span
-            if not self.exports:  # the base is the steadiest of all, so what it took is offered round again
+            if not (
+                self.exports or is_trending
+            ):  # the base is the steadiest of all, so what it took is offered round again
                 drift, self.base = drift + self.base - self.anchor, self.anchor
             spreads = np.array([load.signature[span] * load.mobility(time_s) for load in loads])
             pulsed = np.array([float(load.traits.is_electronic) for load in loads])
             base_variances = np.full(LENGTH, (0.2 + 0.01 * size(self.base)) ** 2)
-            base_variances[0] += self.exports * (0.05 * self.base[0]) ** 2
+            base_variances[0] += self.exports * (0.05 * self.base[0]) ** 2 + is_trending * (3 * self.trend_w) ** 2
             shares = np.empty_like(spreads)
             share_drift(drift, spreads, pulsed, base_variances, shares)
             noise_w = 1.5 + 0.002 * sum(load.power_w for load in loads)
@@ -107,6 +114,9 @@ class Ledger:
                     load.note_move(moved_w - 0.2 * neighbours_w(load, loads) if moved_w > 0 else 0.0, time_s)
                 drift = drift - share
         self.base = self.base + drift
+        if is_trending and drift[0] < 0:
+            self.anchor = self.anchor + drift
+            self.exports |= bool(self.base[0] < -_STEEPEST_W)
         self.price(loads)
 
     def price(self, loads: list[Load]) -> None:

@@ -49,6 +49,7 @@ class Reconciler:
         """Bring the signatures up to a steady window, and book the energy up to `mark`."""
         ledger, loads = self._ledger, self._loads
         self.is_blind &= steady.clipped > 0
+        ledger.exports |= steady.power_w < -SMALLEST_LOAD_W
         drift = ledger.unexplained(steady, loads)
         noise_w = 2 + 0.004 * sum(load.power_w for load in loads)
         if self.is_blind or self._suspect_missed_off(drift + ledger.base - ledger.anchor, noise_w, mark.time_s):
@@ -148,6 +149,7 @@ class Reconciler:
         books, ledger, loads = self._books, self._ledger, self._loads
         last, ledger.mark, ledger.base_since_s = ledger.mark, mark, mark.time_s
         self._suspects, self.is_blind = (), False
+        ledger.exports |= steady.power_w < -SMALLEST_LOAD_W
         drift = ledger.unexplained(steady, loads)
         if last is None:
             ledger.lowest_since_s = mark.time_s
