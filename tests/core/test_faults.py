@@ -100,6 +100,15 @@ def test_a_reversed_clamp_is_put_right(from_s):
     assert result.energy_wh == pytest.approx(analyze(home().waveform()).energy_wh, rel=0.002)
 
 
+@pytest.mark.parametrize("standby_w", [1, 9, 40])
+def test_a_reversed_clamp_leaves_the_books_as_they_were(standby_w):
+    line = home().heater(standby_w, 0)
+    right = analyze(line.waveform())
+    turned = analyze(Waveform(line.volts, -line.amps, 6400))
+    assert [run.appliance for run in turned.runs] == [run.appliance for run in right.runs]
+    assert (turned.always_on_wh, turned.unassigned_wh) == pytest.approx((right.always_on_wh, 0), abs=0.02)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("solar_w", [0, 2500])
 @pytest.mark.parametrize("tell", ["pulses", "inrush"])

@@ -14,7 +14,7 @@ from wattwho.mains.pulses import pulse_direction
 from wattwho.options import Clamp
 
 LONGEST_WAIT_S = 60.0
-_IDLE_W = 12.0
+_STANDBY_W, _IDLE_W = 4.0, 12.0
 _LEAST_EXPORT_W = 300.0
 """Less than this, drawn, is not taken for an export through a reversed clamp."""
 _CONVINCING = 2
@@ -69,7 +69,7 @@ class Polarity:
         if is_doubtful and not is_last and mark.time_s - self._since_s < LONGEST_WAIT_S:
             return []
 
-        passed = self._turn_if(self._wanted_sign(votes, is_doubtful), reading)
+        passed = self._turn_if(self._wanted_sign(votes, is_doubtful, power_w), reading)
         passed += [self._upright(held, reading.decided_s) for held in self._held]
         self._held.clear()
         self._has_passed = True
@@ -101,11 +101,12 @@ class Polarity:
             votes = facing.sign
         facing.votes = min(max(facing.votes + votes, -_MOST_VOTES), _MOST_VOTES)
 
-    def _wanted_sign(self, votes: int, is_doubtful: bool) -> int:
+    def _wanted_sign(self, votes: int, is_doubtful: bool, power_w: float) -> int:
         if abs(votes) >= _CONVINCING:
             return 1 if votes > 0 else -1
         if not is_doubtful:
-            return self.facing.sign
+            is_standby = not self._has_passed and not self.facing.has_drawn and power_w < -_STANDBY_W
+            return -1 if is_standby else self.facing.sign
         # A line that only ever "exports" is far more often a reversed clamp than a solar home.
         powers = [(held.after if isinstance(held, Step) else held.steady).power_w for held in self._held]
         return int(np.sign(votes)) or (1 if max(powers) > _IDLE_W else -1)
