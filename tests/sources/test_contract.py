@@ -77,6 +77,11 @@ FORMS = {
     ),
     "full-width digits": lambda: table().replace("0.00000000", "０．０").replace("126.67", "１２６．６７"),
     "a word before the first time": lambda: table().replace("0.00000000", "about 0.0"),
+    "a word before a spaced row": lambda: (
+        edited(lambda lines: lines.insert(9000, f"OVL {lines.pop(9000)}"))
+        .replace(HEADER, "t,voltage,current")
+        .replace(",", " ")
+    ),
     "units in cells": lambda: table(form="{:.8f} s,{} V,{} A"),
     "german": lambda: commas(table("Zeit [s],Spannung [V],Strom [A]")),
     "typographic minus": lambda: table().replace("-", "−"),

@@ -164,6 +164,13 @@ def test_files_are_put_in_order_of_their_starts(tmp_path, assert_is_the_recordin
     assert assert_is_the_recording(tmp_path, **SCALES).start == START
 
 
+def test_logs_and_results_among_the_recordings_are_left_out(tmp_path, assert_is_the_recording):
+    save_parts(tmp_path, [(0, 2.4), (2.4, 7)])
+    (tmp_path / "00 notes.txt").write_text("kettle at 12 s\nfan at 20 s\n")
+    (tmp_path / "events.csv").write_text("id,time_s,delta_w\n1,2.5,1500\n2,6.1,-1500\n")
+    assert assert_is_the_recording(tmp_path, **SCALES).start == START
+
+
 def test_time_between_files_is_a_gap(tmp_path, chunks):
     save_parts(tmp_path, [(0, 2), (2.25, 4), (6, 7)], "vi-{0:%s_%f}.flac")
     assert outline(chunks(tmp_path, **SCALES)) == [2 * RATE, 0.25, 11200, 2.0, RATE]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -24,6 +24,7 @@ _CLOCK_DRIFT = 2e-4
 """How far a converter's crystal may run from the clock that names its files."""
 _LONGEST_OVERLAP_S = 5.0
 _MOST_FILLED_SAMPLES = 1 << 27
+_LARGEST_SIDE_FILE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Recording:
 
     def chunks(self) -> Iterator[Chunk]:
         """Every sample in order, with a Gap where time has none. Each call starts afresh."""
+        for chunk in self._joined():
+            yield chunk if isinstance(chunk, Waveform) else replace(chunk, cause=_storable(chunk.cause))
+
+    def _joined(self) -> Iterator[Chunk]:
         stream_s = previous_s = 0.0
         for number, part in enumerate(self.parts):
             repeated = 0
@@ -82,6 +87,11 @@ class Recording:
         return pause_s
 
 
+def _storable(text: str) -> str:
+    """A file's name may hold bytes that are not UTF-8, which no store, table or page takes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _overlap(earlier: Part, later: Part) -> InputError:
     return InputError(
         f"{later.path.name} starts while {earlier.path.name} is still running, so they are copies or come from "
@@ -100,6 +110,24 @@ def _without_first(samples: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
             yield chunk
 
 
+def _without_side_files(files: list[Path], options: InputOptions) -> tuple[list[Path], list[str]]:
+    """The recordings, and a note for each file of another kind that lies among them, such as a log or a result."""
+    if len({path.suffix.lower() for path in files}) == 1:
+        return files, []
+    sizes = {path: sum(each.stat().st_size for each in with_companion(path)) for path in files if path.is_file()}
+    usual = max(sizes, key=sizes.__getitem__, default=files[0]).suffix.lower()
+    small = [path for path, size in sizes.items() if size < _LARGEST_SIDE_FILE and path.suffix.lower() != usual]
+    notes = {path: f"{path.name} is no recording and is left out." for path in small if _has_no_tone(path, options)}
+    return [path for path in files if path not in notes], list(notes.values())
+
+
+def _has_no_tone(path: Path, options: InputOptions) -> bool:
+    try:
+        return not any(trace.tone for trace in Survey(path, open_source(path, options), options).signals)
+    except NoSamplesError:
+        return True
+
+
 def _find_wiring(files: Sequence[Path], options: InputOptions) -> tuple[Survey, Wiring]:
     """The wiring of the first file that has samples and mains."""
     failures: list[InputError] = []
@@ -115,9 +143,9 @@ def _find_wiring(files: Sequence[Path], options: InputOptions) -> tuple[Survey, 
 def open_recording(paths: Any, options: InputOptions | None = None) -> Recording:
     """Open a file, a folder, or a list of them. Every file's layout is checked before any is read through."""
     options = options or InputOptions()
-    files = list_files(paths)
+    files, left_out = _without_side_files(list_files(paths), options)
     wired, wiring = _find_wiring(files, options)
-    parts, empty, notes = [], [], list(wiring.notes)
+    parts, empty, notes = [], [], [*left_out, *wiring.notes]
     for path in files:
         try:
             survey = wired if path == wired.path else Survey(path, open_source(path, options), options, like=wired)
@@ -131,8 +159,9 @@ def open_recording(paths: Any, options: InputOptions | None = None) -> Recording
     if len(parts) > 1 and not places_s:
         notes.append("Not every file tells its start time, so they are joined end to end.")
     first = as_path(paths[0] if isinstance(paths, list | tuple) else paths)
+    name = first.name if first.is_dir() or len(parts) == 1 else f"{parts[0].path.name} and {len(parts) - 1} more"
     return Recording(
-        name=first.name if first.is_dir() or len(parts) == 1 else f"{parts[0].path.name} and {len(parts) - 1} more",
+        name=_storable(name),
         paths=tuple(path for part in parts for path in with_companion(part.path)),
         rate=rate,
         phases=len(wiring.volts),

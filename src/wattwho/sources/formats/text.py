@@ -22,6 +22,7 @@ from wattwho.sources.formats.layout import (
     CLOCK,
     NUMBER,
     SAMPLED_ROWS,
+    TEXT,
     Layout,
     check_header_fits,
     find_layout,
@@ -128,9 +129,11 @@ def _parse(dialect: _Dialect, layout: Layout, reader: RowReader, lines: bytes) -
     lines, width, separator = dialect.tidy(lines), len(layout.kinds), dialect.separator
     commas = "," in layout.decimals
 
+    def as_text(chosen: bytes) -> pl.DataFrame:
+        return parse_lines(_unflagged(chosen, layout) if separator == " " else chosen, width, separator, range(width))
+
     def text_of(rows: Rows) -> pl.DataFrame | None:
-        chosen = pick_lines(lines, rows, len(frame))
-        text = parse_lines(chosen, width, separator, range(width))
+        text = as_text(pick_lines(lines, rows, len(frame)))
         return text if len(text) == len(rows) else None
 
     # Polars would take a point for a decimal mark even where it parts the thousands.
@@ -141,14 +144,24 @@ def _parse(dialect: _Dialect, layout: Layout, reader: RowReader, lines: bytes) -
         )
         if block := reader.from_numbers(frame, text_of):
             return block
-    return reader.from_text(parse_lines(lines, width, separator, range(width)))
+    return reader.from_text(as_text(lines))
+
+
+def _unflagged(lines: bytes, layout: Layout) -> bytes:
+    """Spaced text without a word before a whole row of values, which would push each into the next column."""
+    if layout.kinds[0] == TEXT:
+        return lines
+    flag = rb"(?m)^([A-Za-z*!]\S*)(?=(?: [-+.\d]\S*){%d} ?\r?$) " % len(layout.kinds)
+    return re.sub(
+        flag, lambda found: found[0] if found[1].decode(errors="replace") in layout.title_words else b"", lines
+    )
 
 
 def _head_lines(path: Path, head: bytes) -> tuple[bytes, list[bytes]]:
     if b"\0" in head[:1024].rstrip(b"\0"):
         raise InputError(
             f"{path.name} is not UTF-8 text. If it is a table, save it again as CSV UTF-8. If it is another format, "
-            "give it that format's suffix, such as .wav, or .raw for int16 samples."
+            "give it that format's suffix, such as .wav, or .raw for int16 samples. If it is an archive, unpack it."
         )
     line_end = b"\r" if b"\n" not in head else b"\r\r\n" if b"\r\r\n" in head else b"\n"
     lines = head.removeprefix(_BOM).rstrip(b"\0").split(line_end)
