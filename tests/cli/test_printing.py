@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import pytest
 from results import EVIDENCE, busy_result, small_result
@@ -99,3 +100,18 @@ def test_tables_replace_their_own_kind_and_nothing_else(tmp_path):
     with pytest.raises(InputError, match=r"events\.csv exists"):
         print_result(small_result(), csv_folder=tmp_path)
     assert (tmp_path / "events.csv").read_text() == "file,time_s,label\n"
+
+
+def test_a_charge_that_is_still_on_is_never_among_those_left_out(capsys):
+    result = small_result()
+    (ended,) = result.alarms
+    print_result(replace(result, alarms=[*[ended] * 9, replace(ended, state="confirmed", cleared_s=None)]))
+
+    assert capsys.readouterr().out.splitlines()[2].endswith("still on at the end")
+
+
+def test_a_long_name_stays_on_one_line_in_a_pipe(capsys):
+    name = "the old kettle in the kitchen upstairs, by the window"
+    print_result(small_result(kettle=name))
+
+    assert name in capsys.readouterr().out

@@ -1,9 +1,11 @@
 import json
 import subprocess
 import sys
+from datetime import datetime
+from pathlib import Path
 
 import pytest
-from rigs import RAW_FLAGS, TABLES, Watch, comparable, demo, demo_raw, history_of
+from rigs import RAW_FLAGS, TABLES, WATTWHO, Watch, comparable, demo, demo_raw, history_of
 from typer.testing import CliRunner
 
 from wattwho import InputError, analyze
@@ -55,7 +57,9 @@ def test_watch_needs_no_site_and_no_extras():
 
 
 @pytest.mark.parametrize(
-    ("raw", "message"), [(b"", "No samples came"), (bytes(100_000), "no mains voltage")], ids=["empty", "dead"]
+    ("raw", "message"),
+    [(b"", "No samples came"), (bytes(100_000), "no mains voltage"), (b"RIFF" + bytes(40), "WAV or FLAC file")],
+    ids=["empty", "dead", "header"],
 )
 def test_watch_says_when_it_found_no_mains(tmp_path, raw, message):
     with Watch(tmp_path) as watch:
@@ -139,3 +143,40 @@ def test_token_prints_the_same_secret_each_time(site):
     assert wattwho("token", "--site", site).stdout == (site / "tokens" / "owner").read_text()
     with pytest.raises(InputError, match="no meter 'flat-9'"):
         wattwho("token", "--site", site, "--meter", "flat-9")
+
+
+def test_watch_counts_from_its_own_start_in_a_site_with_a_history(site):
+    with Watch(site) as watch:
+        watch.give(demo_raw(0, 60))
+        assert watch.finish() == 0
+    alone = analyze(demo(0, 60))
+    last_forms = {each["id"]: each for each in watch.of("event")}
+    assert [each["time_s"] for each in last_forms.values()] == [each.time_s for each in alone.events]
+    stored = {each["id"]: each["time_utc"] for each in history_of(site)["events"]}
+    for id_, event in last_forms.items():
+        apart = datetime.fromisoformat(event["time_utc"]) - datetime.fromisoformat(stored[id_])
+        assert abs(apart.total_seconds()) < 0.002
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_watch_goes_on_when_its_output_is_on_a_full_disk(tmp_path):
+    with Path("/dev/full").open("w") as full:
+        command = [*WATTWHO, "watch", "-", *RAW_FLAGS, "--site", tmp_path]
+        done = subprocess.run(command, input=demo_raw(0, 60), stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert len(history_of(tmp_path)["alarms"]) == 1
+
+
+def test_a_name_that_is_a_number_hides_no_other_appliance(site):
+    kettle, fridge = names(site)["kettle"]["id"], names(site)["Kühl=schrank"]["id"]
+    wattwho("appliances", "rename", "kettle", fridge, "--site", site)
+    with pytest.raises(InputError, match=f"'#{kettle}' for '{fridge}'"):
+        wattwho("appliances", "forget", fridge, "--site", site)
+    wattwho("appliances", "forget", f"#{fridge}", "--site", site)
+    assert [each["id"] for each in names(site).values() if each["taught"]] == [kettle]
+
+
+def test_a_time_with_no_measurements_is_not_said_to_be_free_of_charging(site):
+    done = wattwho("history", "--site", site, "--until", "2001-01-01")
+    assert "no measurements of that time" in done.stderr
+    assert "No e-bike charging" not in done.stdout

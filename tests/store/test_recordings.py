@@ -1,3 +1,4 @@
+import os
 import shutil
 from datetime import UTC, datetime, timedelta
 
@@ -118,3 +119,21 @@ def test_each_meter_has_its_own_appliances(site):
     site.meter("flat-1").rename(1, "fridge")
     assert history_of(site.folder, "flat-1")["events"][0]["appliance"] == "fridge"
     assert history_of(site.folder, "flat-2")["events"][0]["appliance"] != "fridge"
+
+
+def test_what_a_recording_leaves_on_does_not_last_through_later_ones(site):
+    analyze(demo(0, 60, MONDAY), site=site.folder)
+    left_on = [each["id"] for each in history_of(site.folder)["runs"] if each["off_s"] is None]
+    assert len(left_on) >= 3
+    analyze(demo(0, 10, MONDAY + timedelta(days=30)), site=site.folder)
+    stored = history_of(site.folder)
+    assert {each["off_s"] for each in stored["runs"] if each["id"] in left_on} == {60}
+    assert stored["runs"][-1]["off_s"] is None
+    assert [(each["state"], each["cleared_s"]) for each in stored["alarms"]] == [("ended", 60)]
+
+
+def test_a_file_name_that_is_not_utf_8_is_stored(site, tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.raw")
+    path.write_bytes(demo_raw(0, 10) + b"\0")
+    analyze(path, site=site.folder, rate=RATE, **SCALES)
+    assert "caf\\udce9.raw" in history_of(site.folder)["quality"][0]["detail"]

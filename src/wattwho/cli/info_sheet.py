@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from wattwho.cli.printing import printable
+from wattwho.cli.printing import plain_console, printable
 from wattwho.inspection import Calibration, Inspection
 from wattwho.inspection.gauge import MEASURED_S
 from wattwho.options import InputOptions
@@ -20,7 +20,7 @@ _NEGLIGIBLE_DEG = 0.5
 
 
 def print_inspection(found: Inspection, options: InputOptions) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     for part in _parts(found, options):
         console.print(part, soft_wrap=not isinstance(part, Table))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,9 @@ import typer
 from wattwho.errors import InputError
 
 if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
     from wattwho.result import Result
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print everything as JSON, in place of the table.")]
@@ -30,6 +34,20 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     typer.echo(printable(message), err=True)
+
+
+def plain_console() -> "Console":
+    """Stdout, on which text is only text. A pipe or file has no edge, so there a row stays on one line."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 1000)
+
+
+def plain_table() -> "Table":
+    from rich import box
+    from rich.table import Table
+
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
 def check_outputs(csv_folder: Path | None, report: Path | None) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from rich import box
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from wattwho.cli.printing import printable
+from wattwho.cli.printing import plain_console, plain_table, printable
 from wattwho.records import ALARM_CAVEAT, Alarm, QualityIssue
 from wattwho.report.content import appliance_totals
 from wattwho.result import Result
@@ -21,7 +20,7 @@ _PROSE_COLUMNS = 78
 
 
 def print_summary(result: Result, title: str) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     for part in (_heading(result, title), "", *_alarms(result), "", _energy(result), *_faults(result)):
         console.print(part, soft_wrap=not isinstance(part, Table))
 
@@ -35,13 +34,13 @@ def _heading(result: Result, title: str) -> Text:
 
 def _alarms(result: Result) -> Iterator[RenderableType]:
     standing = [alarm for alarm in result.alarms if alarm.state != "withdrawn"]
-    standing.sort(key=lambda alarm: alarm.confirmed_s is None)
+    standing.sort(key=lambda alarm: (alarm.cleared_s is not None, alarm.confirmed_s is None))
     for alarm in standing[:MOST_ALARMS]:
         yield _headline(result, alarm)
         yield _indented(alarm.evidence)
     if len(standing) > MOST_ALARMS:
         yield Text(f"And {_count(len(standing) - MOST_ALARMS, 'more alarm')}: see --json or --csv.", "bold red")
-    if not standing:
+    if result.duration_s and not standing:
         yield Text("No e-bike charging was found.", "green")
     if withdrawn := len(result.alarms) - len(standing):
         yield f"{_count(withdrawn, 'alarm')} raised and then withdrawn."
@@ -70,7 +69,7 @@ def _energy(result: Result) -> Table:
         share = f"{energy_wh / drawn_wh:.0%}" if energy_wh > 0 else ""
         return _watt_hours(energy_wh), "<1%" if share == "0%" else share
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table()
     table.add_column("Appliance", overflow="fold")
     table.add_column("Type", no_wrap=True)
     for heading in ("Runs", "Time on", "Power", "Energy", "Share"):

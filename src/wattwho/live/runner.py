@@ -93,6 +93,11 @@ class SiteRunner:
         end = self._meter(meter).end
         return self.error or (end.error if end and self.status(meter).state == "failed" else None)
 
+    def stream_start_s(self, meter: str) -> float:
+        """When the recording or sensor that the meter is following began, in seconds after its epoch."""
+        session = self._meter(meter).session
+        return session.writer.clock.offsets_s[0] if session else 0.0
+
     def teach_next(self, meter: str, name: str, timeout_s: float = 120) -> None:
         if (status := self.status(meter)).state != "live":
             raise InputError(f"The meter {meter} is not measuring, so it cannot see a start. {status.detail}")

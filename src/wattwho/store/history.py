@@ -48,10 +48,16 @@ def read(db: sqlite3.Connection, meter: int, start: float, end: float, pictures:
         for run_id, energy_wh in each.runs_wh.items():
             runs_wh[run_id] += energy_wh
     span = {"meter": meter, "start": first_s if start > -math.inf else start, "end": to_s - phase_s}
+    superseded = "SELECT id, end_s FROM streams WHERE meter = ? AND finished AND end_s < ?"
+    stopped_s = dict(db.execute(superseded, [meter, last_s]).fetchall())
 
     def of_kind(kind: type[T]) -> Iterator[T]:
         for row in db.execute(f"{rows.select(kind)} WHERE {touching(kind)} ORDER BY t.{TABLES[kind].times[0]}", span):
-            record = rows.from_row(kind, {**row, "energy_wh": runs_wh[row["id"]]} if kind is Run else row)
+            values = {**row, "energy_wh": runs_wh[row["id"]]} if kind is Run else dict(row)
+            if values[ENDS[kind]] is None and row["stream"] in stopped_s:
+                # Left open, it would seem to last through all the later recordings and the time between them.
+                values |= {ENDS[kind]: stopped_s[row["stream"]], "state": "ended"}
+            record = rows.from_row(kind, values)
             record = rows.with_picture(db, meter, record) if pictures else record
             yield rows.retimed(record, lambda time_s: time_s - first_s) if first_s else record
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from wattwho.errors import InputError
 from wattwho.recognition.roster import Roster
 from wattwho.records import Alarm, Appliance, Event
 from wattwho.store import recordings, rows
@@ -40,12 +41,14 @@ class MeterStore(MeterQueries):
             return recordings.add(db, self.id, identity, result, known, watched=lock is None)
 
     def find_appliance(self, name_or_id: str) -> Appliance:
-        appliances = self.appliances()
-        by_name = {each.name.casefold(): each for each in appliances}
-        by_id = {str(each.id): each for each in appliances}
-        if found := by_name.get(name_or_id.strip().casefold()) or by_id.get(name_or_id):
-            return found
-        raise self._no_appliance(repr(name_or_id))
+        wanted = name_or_id.strip().casefold()
+        found = [each for each in self.appliances() if wanted in (each.name.casefold(), str(each.id), f"#{each.id}")]
+        if len(found) > 1:
+            meant = " or ".join(f"'#{each.id}' for {each.name!r}" for each in found)
+            raise InputError(f"{name_or_id!r} is one appliance's name and another's number. Give {meant}.")
+        if not found:
+            raise self._no_appliance(repr(name_or_id))
+        return found[0]
 
     def rename(self, appliance_id: int, name: str) -> Appliance:
         with self._editing(appliance_id) as edit:

@@ -49,6 +49,13 @@ class Entry(Generic[R_co]):
     active: bool = False
     """An alarm that a monitor is still following."""
 
+    def counted_from(self, zero_s: float) -> "Entry[Any]":
+        """The same moments, in seconds from `zero_s` after the epoch."""
+        record: Any = self.record
+        if zero_s and not isinstance(record, Appliance):
+            record = retimed(record, lambda time_s: round(time_s - zero_s, 6))
+        return replace(self, epoch=self.epoch + zero_s, record=record)
+
     def to_dict(self) -> dict[str, Any]:
         shown = with_utc(self.record.to_dict(), datetime.fromtimestamp(self.epoch, UTC))
         if isinstance(self.record, Alarm):

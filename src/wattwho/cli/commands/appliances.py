@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wattwho.cli.printing import JsonFlag, printable, say
+from wattwho.cli.printing import JsonFlag, plain_console, plain_table, printable, say
 from wattwho.cli.site_options import MeterFlag, SiteFlag, open_meter
 from wattwho.errors import InputError
 
@@ -139,18 +139,14 @@ def silence(
 
 
 def _print_table(headings: Sequence[str], rows: Sequence[Iterable[str]], if_empty: str) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
     if not rows:
         say(if_empty)
         return
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table()
     for heading in headings:
         table.add_column(
             heading, justify="left" if heading in ("Appliance", "Type", "Time", "") else "right", overflow="fold"
         )
     for row in rows:
         table.add_row(*map(printable, row))
-    Console(markup=False, highlight=False, emoji=False).print(table)
+    plain_console().print(table)

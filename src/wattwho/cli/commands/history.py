@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wattwho.cli.printing import CsvFlag, JsonFlag, ReportFlag, print_result
+from wattwho.cli.printing import CsvFlag, JsonFlag, ReportFlag, print_result, say
 from wattwho.cli.site_options import MeterFlag, SiteFlag, open_meter
 from wattwho.errors import InputError
 
@@ -32,6 +32,8 @@ def history(
         raise InputError(f"--since is {since} and --until is {until}. Give the earlier time to --since.")
     with open_meter(site, meter) as store:
         stored = store.history(start, end, pictures=report is not None)
+    if not stored.duration_s:
+        say("wattwho: The site holds no measurements" + (" of that time." if since or until else " yet."))
     collector = Collector()
     collector.add(stored.records)
     title = site.absolute().name + (f", {meter}" if meter else "")

@@ -5,12 +5,14 @@ import signal
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wattwho.cli.options import with_input_options
+from wattwho.cli.printing import say
 from wattwho.cli.site_options import MeterFlag
 from wattwho.errors import InputError
 from wattwho.options import InputOptions
@@ -65,24 +67,35 @@ def watch(
         own = configured.model_copy(update={**asdict(options), "label": config.label_of(name)})
         config = config.model_copy(update={"meters": {name: own}, "model": model or config.model})
         runner = SiteRunner(opened, config, {name: samples}, program=f"watch-{name}")
-        _follow(runner, Ticker(as_json, dated))
+        all_printed = _follow(runner, name, Ticker(as_json, dated))
     if failure := runner.failure(name):
         raise typer.Exit(2 if isinstance(failure, InputError) else 1)
+    if not all_printed:
+        raise typer.Exit(2)
 
 
-def _follow(runner: "SiteRunner", ticker: "Ticker") -> None:
-    """Until the source ends, nobody reads the output any more, or a signal says to stop."""
+def _follow(runner: "SiteRunner", meter: str, ticker: "Ticker") -> bool:
+    """Until the source ends, nobody reads the output any more, or a signal says to stop. False if lines were lost."""
     from wattwho.store import Entry
 
+    all_printed = True
+    zero_s = cache(lambda: runner.stream_start_s(meter))  # known only once the first samples have come
+
     def show(item: Any) -> None:
+        nonlocal all_printed
         try:
             if isinstance(item, Entry):
-                ticker.show(item)
+                ticker.show(item.counted_from(zero_s()))
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             runner.finished.set()
+        except OSError as error:
+            if all_printed:
+                all_printed = False
+                say(f"wattwho: The output cannot be written: {error.strerror}. Lines are lost, and monitoring goes on.")
 
     runner.subscribe(show)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with runner, suppress(KeyboardInterrupt):
         runner.finished.wait()
+    return all_printed

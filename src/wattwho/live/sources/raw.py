@@ -14,6 +14,7 @@ from wattwho.records import Chunk, Truncation
 
 READ_BYTES = 1 << 18
 GATHER_S = 0.1
+AUDIO_HEADERS = (b"RIFF", b"RF64", b"fLaC")
 
 
 class Stdin(Source):
@@ -27,8 +28,15 @@ class Stdin(Source):
         self._frames = Int16Frames(options)
 
     def read(self, stop: threading.Event) -> Iterator[Chunk]:
-        while not stop.is_set() and (data := os.read(sys.stdin.fileno(), READ_BYTES)):
+        data = os.read(sys.stdin.fileno(), READ_BYTES)
+        if data.startswith(AUDIO_HEADERS):
+            raise InputError(
+                "What is piped in is a WAV or FLAC file, whose header would be taken for samples. Pipe in raw int16, "
+                "as `arecord -t raw` gives, or give the file's name in place of -."
+            )
+        while data and not stop.is_set():
             yield self._frames.decode(data)
+            data = os.read(sys.stdin.fileno(), READ_BYTES)
         if self._frames.rest and not stop.is_set():
             yield Truncation(f"The samples end {len(self._frames.rest)} bytes into a frame.")
 
