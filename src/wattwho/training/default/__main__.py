@@ -18,6 +18,7 @@ TABLES = {
     "chargers": accuracy.charger_kinds,
     "calibration": ablation.calibration,
     "unknown": ablation.left_out_types,
+    "groups": ablation.feature_groups,
     "designs": ablation.designs,
 }
 Table = StrEnum("Table", list(TABLES))  # type: ignore[misc]

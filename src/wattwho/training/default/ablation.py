@@ -112,6 +112,24 @@ def designs(study: Study) -> Iterator[Row]:
         yield {"design": name, "starts cut off": cut_in, "starts as recorded": as_recorded}
 
 
+def _fewer_lessons(study: Study) -> tuple[Lessons, Samples]:
+    """A third of the study's lessons: those to train on, and the known types of the fold that they leave out."""
+    lessons = study.lessons[study.lessons.lesson < max(study.size // 3, 40)]
+    known = lessons.samples.targets != LABELS.index(UNKNOWN)
+    return lessons[lessons.fold != 0], lessons[(lessons.fold == 0) & known].samples
+
+
+def feature_groups(study: Study) -> Iterator[Row]:
+    """Errors with a group of features left out, on starts of all ten types (simulated, and mixed from measured)"""
+    training, test = _fewer_lessons(study)
+    starts = test[test.inputs[0][:, -GROUPS["start"] :].any(axis=1)]
+    for without in ([], ["start"], ["noise"], ["harmonics"]):
+        wrong = _physics(without)(training, starts.inputs).argmax(1) != starts.targets
+        shown = ("compressor", "motor", "induction_cooker")
+        by_type = {kind: float(wrong[starts.targets == LABELS.index(kind)].mean()) for kind in shown}
+        yield {"without": "".join(without) or "nothing", "starts": len(starts), "wrong": float(wrong.mean()), **by_type}
+
+
 def calibration(study: Study) -> Iterator[Row]:
     """Confidence on sites never trained on, with no recorded start (mixed from measured; chargers simulated)"""
     verdicts = []
@@ -129,19 +147,19 @@ def calibration(study: Study) -> Iterator[Row]:
 
 def left_out_types(study: Study) -> Iterator[Row]:
     """One type left out of training, with a third of the recordings (simulated, and mixed from measured)"""
-    lessons = study.lessons[study.lessons.lesson < max(study.size // _SMALLER * 2, 40)]
-    known = lessons.samples.targets != LABELS.index(UNKNOWN)
-    test = lessons[(lessons.fold == 0) & known].samples
+    training, test = _fewer_lessons(study)
     for kind in TYPES:
-        logits = predict(train_network(lessons[lessons.fold != 0].without_type(kind).samples, epochs=6), test.inputs)
+        logits = predict(train_network(training.without_type(kind).samples), test.inputs)
         sure = np.exp(log_softmax(logits, axis=1).max(1)) >= UNKNOWN_BELOW
         said = np.where(sure, np.array(LABELS)[logits.argmax(1)], UNKNOWN)
         left_out = test.targets == LABELS.index(kind)
+        doubts = log_softmax(logits, axis=1)[:, LABELS.index(UNKNOWN)]
         others = Counter(said[left_out & (said != UNKNOWN)].tolist())
         yield {
             "left out": kind,
             "events": int(left_out.sum()),
             "called unknown": float(np.mean(said[left_out] == UNKNOWN)),
             "known types rejected": float(np.mean(said[~left_out] == UNKNOWN)),
+            "unknown if 5% were rejected": float(np.mean(doubts[left_out] > np.quantile(doubts[~left_out], 0.95))),
             "otherwise mostly": max(others, key=others.__getitem__, default=""),
         }

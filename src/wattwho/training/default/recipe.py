@@ -21,10 +21,10 @@ UNKNOWN_BELOW = 0.35
 _VALIDATE_EVERY = 25
 
 
-def train_network(samples: Samples, seed: int = 0, device: str = "cpu", epochs: int = EPOCHS) -> nn.Module:
+def train_network(samples: Samples, seed: int = 0, device: str = "cpu") -> nn.Module:
     torch.manual_seed(seed)
     network = build(samples.inputs, len(LABELS))
-    schedule = Schedule(epochs=epochs, batch_size=512, learning_rate=6e-3, weight_decay=0.1, seed=seed, device=device)
+    schedule = Schedule(epochs=EPOCHS, batch_size=512, learning_rate=6e-3, weight_decay=0.1, seed=seed, device=device)
     fit(network, samples, None, schedule, title="Training the default model")
     return network
 
