@@ -173,3 +173,23 @@ def test_names_stay_text_and_every_page_fits_a_phone(dashboard, served):
         expect(page.locator("main")).to_contain_text("Signal faults" if tab == "Alarms" else HOSTILE)
         assert page.locator("img").count() == 0
         assert not overflows(page), tab
+
+
+def test_a_chart_leaves_room_for_its_legend(dashboard, served):
+    served.play(130)
+    page = dashboard(width=1100)
+
+    for title in ("Power", "Energy by day"):
+        expect(card(page, title).locator(".legend")).to_contain_text("heater 1")
+        picture, legend = (card(page, title).locator(part).bounding_box() for part in ("canvas", ".legend"))
+        assert picture["y"] + picture["height"] <= legend["y"]
+
+
+def test_the_energy_of_a_home_with_solar_panels_is_said_to_be_net(dashboard):
+    page = dashboard()
+    day = {"days": ["2025-06-01"], "energy_wh": [200], "always_on_wh": [500], "unassigned_wh": [-300], "cost": [-1.5]}
+    page.route("**/days*", lambda route: route.fulfill(json={**day, "currency": "£", "appliances": []}))
+    page.get_by_role("link", name="Energy").click()
+
+    expect(page.locator(".tiles")).to_contain_text("net of about 300 Wh generated")
+    expect(page.locator(".tiles")).to_contain_text(re.compile(r"[-−]£1\.50"))

@@ -91,8 +91,9 @@ export function stackChart({ label, unit, format, title, shape, axis, scale, cur
     const same = key === shown.key;
     Object.assign(shown, { key, layers, spans });
     if (same) return picture.update(data);
-    picture.draw(options(), data);
+    // The legend goes first, since the picture measures the room that is left.
     fill(legend, listed.map(legendEntry("i.swatch")), marks.map(legendEntry("i.swatch.span")));
+    picture.draw(options(), data);
   }
   return { element: h(".stack", picture, legend), picture, show };
 }

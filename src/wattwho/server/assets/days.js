@@ -10,9 +10,10 @@ const label = (options) => {
 const short = label({ day: "numeric", month: "short" });
 export const longDay = label({ weekday: "short", day: "numeric", month: "short" });
 
-/** A code such as EUR becomes its sign; anything else is shown as it was typed. */
+/** A code such as EUR becomes its sign; a sign that leads, such as £, leads; anything else follows as typed. */
 export function money(amount, currency) {
   if (/^[A-Z]{3}$/.test(currency)) return amount.toLocaleString("en", { style: "currency", currency });
+  if (/^[£$¥₹]$/.test(currency)) return number(amount, 2).replace(/\d/, (digit) => currency + digit);
   return `${number(amount, 2)} ${currency}`.trim();
 }
 

@@ -15,8 +15,11 @@ function summary(days) {
   const aDay = (amount) => amount / (measured || 1);
   const most = days.energy_wh.indexOf(Math.max(...days.energy_wh));
   const price = (amount) => money(amount, days.currency);
+  const generated = -sum(days.unassigned_wh);
+  // With solar panels the meter's figure is far below what the appliances add up to.
+  const net = generated > 0.1 * Math.abs(energy) ? `, net of about ${wattHours(generated)} generated` : "";
   return [
-    tile("Energy", wattHours(energy), `over ${count(measured, "day")} with readings`),
+    tile("Energy", wattHours(energy), `over ${count(measured, "day")} with readings${net}`),
     days.cost
       ? tile("Cost", price(sum(days.cost)), `${price(aDay(sum(days.cost)))} a day`)
       : tile("Cost", "–", "Set a tariff in site.toml"),
