@@ -55,7 +55,7 @@ def binary_columns(scaled: Floats, m: int) -> NDArray[np.bool_]:
     The paper's range ends at 2^(m+1) − 1, which needs one bit more than a column has.
     """
     below_one = np.minimum(scaled, np.nextafter(1.0, 0.0))
-    return (np.floor(below_one * 2.0 ** np.arange(1, m + 1)[:, None]) % 2).astype(bool)
+    return np.asarray(np.floor(below_one * 2.0 ** np.arange(1, m + 1)[:, None]) % 2, bool)
 
 
 def supplementary_features(volts: Phasors, amps: Phasors) -> Floats:

@@ -41,9 +41,9 @@ METHODS = (*NETWORKS, "Gradient boosting on ΔI")
 
 @dataclass(frozen=True, kw_only=True)
 class Size:
-    events: int = 12000
+    events: int = 9600
     """How many are mixed for training. Measured events are all used."""
-    epochs: int = 6
+    epochs: int = 4
     batch_size: int = 128
     seeds: int = 3
     backbone: str = "small_resnet"
