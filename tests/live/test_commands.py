@@ -180,3 +180,10 @@ def test_a_time_with_no_measurements_is_not_said_to_be_free_of_charging(site):
     done = wattwho("history", "--site", site, "--until", "2001-01-01")
     assert "no measurements of that time" in done.stderr
     assert "No e-bike charging" not in done.stdout
+
+
+def test_watch_doubts_a_rate_that_puts_the_mains_off_the_grid(tmp_path):
+    with Watch(tmp_path, flags=[*RAW_FLAGS, "--rate", "7000"]) as watch:
+        watch.give(demo_raw(0, 20))
+        assert watch.finish() == 0
+    assert watch.log.count("Hz, far from a grid's") == 1

@@ -5,6 +5,8 @@ import pytest
 from recordings import COUNTS, RATE, SCALES, save_audio, supply, table
 
 import wattwho
+from wattwho.options import InputOptions
+from wattwho.sources import open_recording
 
 T, V, A = supply(0.5)
 VOLTS = np.array([supply(0.5, turns=phase / 3)[1] for phase in range(3)])
@@ -159,3 +161,17 @@ def test_audio_needs_both_scales_and_both_channels(tmp_path, refusal):
 def test_paths_that_hold_no_recording(tmp_path, refusal):
     assert "does not exist" in refusal(tmp_path / "a.wav")
     assert "Found no recording" in refusal(tmp_path, rate=RATE)
+
+
+@pytest.mark.parametrize(
+    ("changes", "note"),
+    [
+        ({}, None),
+        ({"rate": RATE * 48_000 / 44_100}, f"about {RATE} on a 50 Hz grid"),
+        ({"volts_scale": SCALES["volts_scale"] / 5}, "The voltage reads 46 V"),
+    ],
+)
+def test_a_likely_slip_in_the_rate_or_scale_is_named(tmp_path, changes, note):
+    save_audio(tmp_path / "a.wav", COUNTS)
+    notes = open_recording(tmp_path / "a.wav", InputOptions(**{**SCALES, **changes})).notes
+    assert [note in each for each in notes] == ([True] if note else [])

@@ -10,6 +10,7 @@ from wattwho.live.config import SiteConfig
 from wattwho.live.meter import LiveMeter
 from wattwho.live.status import MeterStatus, Notice
 from wattwho.publish.wording import clock_words
+from wattwho.sources.checks import frequency_doubt
 
 log = logging.getLogger("wattwho")
 
@@ -23,6 +24,7 @@ class Watchdog:
         """The key of the alert that each blind meter has had."""
         self._last: dict[str, MeterStatus] = {}
         self._live_at: dict[str, float] = {}
+        self._rates_checked: set[str] = set()
 
     def check(self, meter: LiveMeter) -> None:
         status, now = meter.status, time.monotonic()
@@ -31,6 +33,7 @@ class Watchdog:
             self._broadcast(Notice(meter.name, "teaching", status.teaching.state if status.teaching else "cancelled"))
         if before is None or status.state != before.state:
             self._on_new_state(meter)
+        self._check_rate(meter)
         if status.state == "live" or meter.name not in self._live_at:
             self._live_at[meter.name] = now
         long_dark = now - self._live_at[meter.name] > self._config.alarm.silent_after_s
@@ -55,6 +58,15 @@ class Watchdog:
             log.info("%s", detail)
         for meter in meters:
             self._broadcast(Notice(meter.name, "storage", detail))
+
+    def _check_rate(self, meter: LiveMeter) -> None:
+        """Once for each sensor. A file's rate is checked as it is opened."""
+        if meter.name in self._rates_checked or not (meter.source.live and meter.session):
+            return
+        if mains_hz := meter.session.monitor.mains_hz:
+            self._rates_checked.add(meter.name)
+            if doubt := frequency_doubt(mains_hz, meter.session.monitor.rate):
+                log.warning("%s: %s", meter.name, doubt)
 
     def _on_new_state(self, meter: LiveMeter) -> None:
         status, error = meter.status, meter.end.error if meter.end else None

@@ -1,5 +1,7 @@
 """Whether the chosen channels, rate and scales make mains, and what to say if they do not."""
 
+from collections.abc import Iterator
+
 from wattwho.errors import InputError
 from wattwho.mains.measure import LOWEST_VOLTS
 from wattwho.records import MAX_RATE_HZ, MIN_RATE_HZ
@@ -8,6 +10,7 @@ from wattwho.sources.survey import Survey, is_mains_hz
 from wattwho.sources.trace import Trace, listed, scale_of
 
 _MOST_HOUSE_AMPS = 400
+_MOST_GRID_DRIFT_HZ = 1.5
 _NEEDS = f"wattwho needs voltage and current waveforms of at least {MIN_RATE_HZ:,} samples a second"
 
 
@@ -55,6 +58,30 @@ def check_rate(survey: Survey, voltage: Trace) -> None:
         )
 
 
+def frequency_doubt(mains_hz: float, rate: float) -> str:
+    """A generator may run so far off, but a wrong rate is likelier, as 48,000 for 44,100."""
+    if min(abs(mains_hz - 50), abs(mains_hz - 60)) <= _MOST_GRID_DRIFT_HZ:
+        return ""
+    return (
+        f"The mains reads {mains_hz:.1f} Hz, far from a grid's. Unless it comes from a generator, the rate is wrong, "
+        f"and so is every time and energy: it would be about {_rounded(rate * 50 / mains_hz)} on a 50 Hz grid, "
+        f"or {_rounded(rate * 60 / mains_hz)} on a 60 Hz grid."
+    )
+
+
+def doubts(survey: Survey, voltage: Trace) -> Iterator[str]:
+    """What can be analysed as it was given, but is more likely a slip."""
+    if voltage.tone is None or survey.timing.rate is None:
+        return
+    if doubt := frequency_doubt(voltage.tone.hz * survey.timing.rate, survey.timing.rate):
+        yield doubt
+    if survey.options.volts_scale and not voltage.could_be_supply:
+        yield (
+            f"The voltage reads {voltage.volts:,.0f} V, where a home has 100 to 250 V. "
+            "If --volts-scale is wrong, so is every power and energy."
+        )
+
+
 def _rounded(rate: float) -> str:
     return f"{float(f'{rate:.3g}'):.0f}"
 
@@ -65,8 +92,8 @@ def check_scales(survey: Survey, voltages: list[Trace], currents: list[Trace]) -
     # A voltage that needs a scale comes from a converter, and so does the current beside it.
     from_converter = bool(volts_doubt) or survey.options.volts_scale not in (None, 1)
     amps_doubt = next(filter(None, (_amps_doubt(current, from_converter) for current in currents)), "")
-    doubts = [(volts_doubt, "--volts-scale", "volts"), (amps_doubt, "--amps-scale", "amperes")]
-    if not (lacking := [doubt for doubt in doubts if doubt[0]]):
+    checked = [(volts_doubt, "--volts-scale", "volts"), (amps_doubt, "--amps-scale", "amperes")]
+    if not (lacking := [doubt for doubt in checked if doubt[0]]):
         return
     found, flags, units = (" and ".join(words) for words in zip(*lacking, strict=True))
     if voltage.channel.bare:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from wattwho.errors import InputError
 from wattwho.records import PHASES
-from wattwho.sources.checks import check_rate, check_scales
+from wattwho.sources.checks import check_rate, check_scales, doubts
 from wattwho.sources.roles import find_currents, find_voltages, given_channels, is_split_phase_leg
 from wattwho.sources.survey import Survey
 from wattwho.sources.trace import Trace, listed
@@ -28,12 +28,13 @@ def choose_wiring(survey: Survey) -> Wiring:
     voltages = [trace for trace, _ in given_volts] or find_voltages(survey, currents)
     if both := [trace for trace in voltages if trace in currents]:
         raise InputError(f"--voltage and --current both name {both[0].label}. Give each its own channel.")
-    check_rate(survey, max(voltages, key=lambda trace: trace.volts))
+    highest = max(voltages, key=lambda trace: trace.volts)
+    check_rate(survey, highest)
     currents = currents or find_currents(survey, voltages)
     check_scales(survey, voltages, currents)
 
     volts, amps = _mixes(voltages, given_volts), _mixes(currents, given_amps)
-    notes = []
+    notes = list(doubts(survey, highest))
     if [trace.meaning.phase for trace in voltages] == _BETWEEN_LINES:
         volts = [_weighted(volts[phase], 1 / 3) + _weighted(volts[phase - 1], -1 / 3) for phase in range(3)]
         notes.append("The voltages are between lines, so each phase is taken against their star point.")
