@@ -63,6 +63,8 @@ def test_a_file_as_notepad_saves_it_reads_the_same(tmp_path):
         ('"sat"', '"saturday"', "line 11: tariff.periods.days: It should be 'mon'"),
         ("end = 04", "ends = 04", "line 8: tariff.periods.ends is not a setting. Did you mean end?"),
         ("[mqtt]", "[mqqt]", "line 18: mqqt is not a setting. Did you mean mqtt?"),
+        ("[mqtt]", '[mqtt]\nhost = "hub:1883"', "line 19: mqtt.host: Give only the broker's name"),
+        ("[mqtt]", '[mqtt]\nhost = "mqtt://hub"', "line 19: mqtt.host: Give only the broker's name"),
         ('username = "wattwho"', "", "line 18: mqtt: There is a password and no username"),
         ('password = "', 'pasword = "', "line 20: mqtt.pasword is not a setting"),
         ('"hunter2secret"', "hunter2secret", "line 20"),

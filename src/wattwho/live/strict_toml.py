@@ -32,7 +32,8 @@ def load(path: Path, model: type[M]) -> M:
         raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs quotes, and a key may be given once."
+            f"{path} is not valid TOML: {error}. Text needs straight quotes (single ones if it holds a backslash), "
+            "a number takes a decimal point, and a key may be given once."
         ) from None
     except ValidationError as error:
         lines = text.split("\n")

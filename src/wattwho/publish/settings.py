@@ -1,6 +1,7 @@
 """The parts of site.toml that say whom to tell, and how secrets and files are named there."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -35,6 +36,12 @@ def _understood_by_apprise(url: SecretStr) -> SecretStr:
     return url
 
 
+def _host(host: str) -> str:
+    if not re.fullmatch(r"[\w.:-]+", host) or host.count(":") == 1:  # an IPv6 address has more
+        raise ValueError("Give only the broker's name or address, with no mqtt://. The port has a key of its own")
+    return host
+
+
 def _topic(topic: str) -> str:
     if not topic or topic.endswith("/") or topic.startswith("$") or set("+#") & set(topic) or not topic.isprintable():
         raise ValueError("Give a topic with no + or #, and no / at its end, such as home/wattwho")
@@ -49,7 +56,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class MqttSettings(Section):
-    host: str = Field(default="127.0.0.1", pattern=r"^[\w.:-]+$")
+    host: Annotated[str, AfterValidator(_host)] = "127.0.0.1"
     port: Port | None = None
     username: str | None = None
     password: Secret | None = None
