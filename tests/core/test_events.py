@@ -175,3 +175,12 @@ def test_a_burst_that_never_settles_is_a_run():
     )
     assert [(run.on_s, run.off_s) for run in result.runs] == [pytest.approx((1, 2.5), abs=0.1)]
     assert result.runs[0].energy_wh == pytest.approx(525 * 1.5 / 3600, rel=0.1)
+
+
+def test_a_laptop_that_works_in_bursts_makes_no_stream_of_events():
+    line = Line(90).rectifier(40, 3, 85)
+    for on_s in range(20, 80, 4):
+        line.rectifier(28, on_s, on_s + 1.3)
+    directions = [event.direction for event in analyze(line.waveform()).events]
+    assert (directions.count("on"), directions.count("off")) == (1, 1)
+    assert len(directions) <= 6

@@ -81,6 +81,9 @@ class Load:
     """Its start had a surge or a charger's ramp, so it is surely a load of its own."""
     ran_up: bool = False
     """It is a motor whose run-up was seen."""
+    burst_w: float = 0.0
+    """How much more it has been seen to draw for a moment."""
+    reported_change_s: float | None = None
     is_inherited: bool = False
     """It was running when we first looked, so it may be several loads."""
     pauses: int = 0

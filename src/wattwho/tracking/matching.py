@@ -15,6 +15,7 @@ from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load, neighbours
 
 _AKIN, _LOOSELY_AKIN = 0.88, 0.65
 _SMALLEST_PARENT_W = 70.0
+_LONGEST_BURST_S, _LARGEST_BURST_W = 2.5, 45.0
 _LARGEST_PAIRED = 12
 """Pairs are looked for among this many of the most recent loads."""
 _FAN_AND_LAMP_W = (18.0, 120.0)
@@ -141,6 +142,15 @@ def match_parent(change: Change, loads: list[Load], kind: str) -> Load | None:
     return None
 
 
+def match_burst(brief: Load, time_s: float, loads: list[Load]) -> Load | None:
+    """The supply that a small load, gone again within moments, was only a burst of."""
+    if brief.is_distinct or time_s - brief.on_s > _LONGEST_BURST_S or brief.power_w > _LARGEST_BURST_W:
+        return None
+    burst = Change(brief.signature, brief.doubt_w, time_s)
+    supplies = {load: _kinship(burst, load) for load in loads if load is not brief and load.type == "electronics"}
+    return max((load for load in supplies if supplies[load] > _LOOSELY_AKIN), key=supplies.__getitem__, default=None)
+
+
 def match_speed(change: Change, loads: list[Load]) -> Load | None:
     """The motor that has gone up a speed: a second one would have needed a run-up, as this one did."""
     motors = (load for load in loads if load.ran_up and change.power_w < power_of(load.signature))
@@ -150,10 +160,11 @@ def match_speed(change: Change, loads: list[Load]) -> Load | None:
 def _wander_margin(change: Change, load: Load, kind: str) -> float:
     """By how much a step is more like a move of this load than it needs to be; 0 or less rules the load out."""
     share = abs(change.power_w) / max(power_of(load.signature), 1.0)
-    is_pulsed, is_restless = distortion(load.signature) > PULSED, load.is_restless(change.time_s)
+    is_burst = abs(change.power_w) < 1.3 * load.burst_w
+    is_pulsed, is_restless = distortion(load.signature) > PULSED or is_burst, load.is_restless(change.time_s)
     alike = likeness(change.signature, load.signature) * math.copysign(1, change.power_w)
     if is_pulsed and (is_restless or change.power_w < 0):
-        largest = 1.2 if load.power_w > _SMALLEST_PARENT_W else 0.5  # small supplies are many, and much alike
+        largest = 1.2 if load.power_w > _SMALLEST_PARENT_W or is_burst else 0.5  # small supplies are much alike
         is_possible = share < min(largest + 0.1, 0.8) if change.power_w < 0 else change.size < largest * load.peak
         is_as_pulsed = distortion(change.signature) > 0.7 * distortion(load.signature)
         if not is_possible or not is_as_pulsed or (kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25):

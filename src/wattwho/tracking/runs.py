@@ -18,6 +18,8 @@ LONGEST_PAUSE_S = 3.0
 """A load that comes back within this time is pulsing, and its run goes on."""
 LONGEST_REST_S = 45.0
 """A magnetron that is off for longer has finished, and what is left was never the microwave's."""
+_WANDER_REPORT_S = 30.0
+"""A supply that never holds still gets one event in this time."""
 
 
 class Start(NamedTuple):
@@ -70,17 +72,21 @@ class Runs:
             self.change(load, switching)
 
     def change(self, load: Load, switching: Switching) -> None:
-        books, level = self.books, load.signature
-        books.move(load, switching.change.signature)
-        load.remember(level)
-        if load.type in ("electronics", CHARGER):
+        books, wanders = self.books, load.type in ("electronics", CHARGER)
+        if wanders:
             load.wandered_s = switching.time_s
             self._fold_in(load, switching.time_s)
-        elif load.type != "microwave":
+        level = load.signature
+        books.move(load, switching.change.signature)
+        load.remember(level)
+        if not wanders and load.type != "microwave":
             books.learn_level(load, switching.view.volts, load.signature)
         self._book_transient(load, switching)
         books.announce(load)
-        if switching.view.power_w > max(SMALLEST_LOAD_W, 0.1 * load.power_w):
+        last_s = load.reported_change_s if wanders else None
+        is_due = last_s is None or switching.time_s - last_s > _WANDER_REPORT_S
+        if is_due and switching.view.power_w > max(SMALLEST_LOAD_W, 0.1 * load.power_w):
+            load.reported_change_s = switching.time_s
             event = books.event(load, "change", switching.view)
             self._rests.pop(load, None)
             if load.type == "microwave" and size(load.signature) < 0.3 * load.peak:
@@ -91,6 +97,10 @@ class Runs:
         self.books.close(load, view.start_s)
         pause = self._stops.get(load) if load.pauses > 1 else None
         self._stops[load] = self.books.event(load, "off", view, pause.id if pause else None)
+
+    def end_burst(self, brief: Load, supply: Load, fall: Switching) -> None:
+        brief.parent_id, supply.burst_w = supply.id, max(supply.burst_w, brief.power_w)
+        self.change(supply, fall)
 
     def stop_among_others(self, load: Load, switching: Switching) -> None:
         """End a load that made only a part of a step."""

@@ -47,6 +47,7 @@ def leave_host(runs: Runs, host: Load, fall: Switching) -> bool:
     """Part of a run has gone: it has levels, or was two loads, or gave way to another. False if none is likely."""
     change, left = fall.change, host.signature + fall.change.signature
     is_alike = likeness(-change.signature, host.signature) > 0.98 and likeness(left, host.signature) > 0.95
+    least_w = max(_SMALLEST_PART_W, 5 * change.noise_w)
     if host.is_inherited and host.type == CHARGER and fall.view.power_w < 0.5 * host.power_w:
         _split(runs, host, fall)
     elif host.is_inherited and power_of(left) < min(LARGEST_NEW_ALWAYS_ON_W, fall.view.power_w):
@@ -55,7 +56,7 @@ def leave_host(runs: Runs, host: Load, fall: Switching) -> bool:
         runs.lower(host, fall)
     elif host.is_inherited:
         _split(runs, host, fall)
-    elif host.type == CHARGER or fall.view.power_w < max(_SMALLEST_PART_W, 5 * change.noise_w):
+    elif host.type == CHARGER or host.is_restless(fall.time_s) or fall.view.power_w < least_w:
         return False
     elif runs.books.classify(fall.view).type != UNKNOWN:
         _split(runs, host, fall)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wattwho.mains.harmonics import reactive_power
-from wattwho.mains.signature import likeness
+from wattwho.mains.signature import PULSED, distortion, likeness
 from wattwho.records import CHARGER, UNKNOWN
 from wattwho.tracking.books import Guess
 from wattwho.tracking.loads import STARTING_S, Load, traits_of
@@ -39,7 +39,8 @@ def continues(load: Load, so_far: EventView, rise: Switching, guess: Guess, clas
         is_more = alike > 0.55 if both_electronic else alike > 0.9 and is_ramp
     else:
         is_small = rise.view.power_w < (1.5 if load.is_distinct else 0.8) * so_far.power_w
-        is_more = both_electronic and is_small and alike > (0.985 if load.type == CHARGER else 0.93)
+        is_same_kind = guess.type in (load.type, UNKNOWN) or distortion(rise.change.signature) > PULSED
+        is_more = both_electronic and is_small and is_same_kind and alike > (0.985 if load.type == CHARGER else 0.93)
     return is_more and not rise.has_inrush
 
 

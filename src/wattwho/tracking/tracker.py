@@ -100,7 +100,7 @@ class Tracker:
         in_base = len(fall.phases) == 1 and ledger.holds(-change.signature[ledger.span])
         in_unseen = in_base or any(load.is_inherited and load.power_w > 1.3 * fall.view.power_w for load in loads)
         if gone := matching.match_loosely(change, loads, within=0.3 if is_surely_wander or in_unseen else 0.7):
-            splitting.stop_whole(runs, gone, fall)
+            self._end(gone, fall)
         elif wandering:
             runs.lower(wandering, fall)
         elif fall.view.power_w < SMALLEST_LOAD_W:
@@ -113,12 +113,18 @@ class Tracker:
             return False
         return True
 
+    def _end(self, load: Load, fall: Switching) -> None:
+        if supply := matching.match_burst(load, fall.time_s, self._books.on_phase(fall.phases[0])):
+            self.runs.end_burst(load, supply, fall)
+        else:
+            splitting.stop_whole(self.runs, load, fall)
+
     def _fall_as_known(self, fall: Switching, known: Match) -> None:
         first, *others = known.loads
         if not known.ends:
             self.runs.change(first, fall)
         elif not others:
-            splitting.stop_whole(self.runs, first, fall)
+            self._end(first, fall)
         else:
             if likeness(first.signature, others[0].signature) > 0.995:  # two levels of one appliance, most likely
                 self._books.learn_level(first, fall.view.volts, -fall.change.signature)
