@@ -44,8 +44,6 @@ class Ledger:
     lowest_since_s: float = 0.0
     mark: Mark | None = None
     """How far the energy has been booked."""
-    trend_w: float = 0.0
-    """The usual drift in power from one look to the next. Only the sun keeps it up for long."""
     exports: bool = False
     """The base includes a generator, so it may be negative and move as it likes."""
 
@@ -92,8 +90,6 @@ class Ledger:
 
     def share_out(self, drift: Floats, loads: list[Load], time_s: float) -> None:
         """Give each load the part of a slow change that it most likely made; the base takes the rest."""
-        self.trend_w += (min(max(float(drift[0]), -_STEEPEST_W), _STEEPEST_W) - self.trend_w) / 8
-        is_trending = abs(self.trend_w) > _TRENDING_W
         if loads:
             span = self.span
             if not (
@@ -114,9 +110,6 @@ class Ledger:
                     load.note_move(moved_w - 0.2 * neighbours_w(load, loads) if moved_w > 0 else 0.0, time_s)
                 drift = drift - share
         self.base = self.base + drift
-        if is_trending and drift[0] < 0:
-            self.anchor = self.anchor + drift
-            self.exports |= bool(self.base[0] < -_STEEPEST_W)
         self.price(loads)
 
     def price(self, loads: list[Load]) -> None:
