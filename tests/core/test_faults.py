@@ -148,7 +148,9 @@ def test_a_line_with_no_mains_says_so(volts):
         analyze(Waveform(volts, volts, 6400))
 
 
-def test_sunrise_takes_nothing_from_the_loads_that_are_running():
+def test_in_a_home_that_has_exported_the_sun_takes_nothing_from_running_loads():
     line = Line(500, 1600).rectifier(40, 0).heater(200, 0).heater(1500, 100, 450)
-    result = analyze(line.draw(np.sin(line.angle), -np.interp(line.time, [30, 500], [0, 1500])).waveform())
+    result = analyze(
+        line.draw(np.sin(line.angle), -np.interp(line.time, [5, 60, 90, 500], [600, 0, 0, 1500])).waveform()
+    )
     assert [run.power_w for run in result.runs] == [pytest.approx(1500, rel=0.01)]

@@ -14,7 +14,8 @@ from wattwho.tracking.loads import Load, neighbours_w
 LARGEST_NEW_ALWAYS_ON_W = 300.0
 """More than this counts as always on only once it has been there for half a day."""
 _HALF_DAY_S = 12 * 3600.0
-_TRENDING_W, _STEEPEST_W = 4.0, 15.0
+_SUN_W = 40.0
+"""How far a generator's power may move from one look to the next, however little it makes."""
 _ANCHOR_S = 1800.0
 _TELLING = slice(4, None)
 """The harmonics from the third up, whose changes cannot be the drift of heaters and motors."""
@@ -92,14 +93,12 @@ class Ledger:
         """Give each load the part of a slow change that it most likely made; the base takes the rest."""
         if loads:
             span = self.span
-            if not (
-                self.exports or is_trending
-            ):  # the base is the steadiest of all, so what it took is offered round again
+            if not self.exports:  # the base is the steadiest of all, so what it took is offered round again
                 drift, self.base = drift + self.base - self.anchor, self.anchor
             spreads = np.array([load.signature[span] * load.mobility(time_s) for load in loads])
             pulsed = np.array([float(load.traits.is_electronic) for load in loads])
             base_variances = np.full(LENGTH, (0.2 + 0.01 * size(self.base)) ** 2)
-            base_variances[0] += self.exports * (0.05 * self.base[0]) ** 2 + is_trending * (3 * self.trend_w) ** 2
+            base_variances[0] += self.exports * (_SUN_W + 0.05 * abs(self.base[0])) ** 2
             shares = np.empty_like(spreads)
             share_drift(drift, spreads, pulsed, base_variances, shares)
             noise_w = 1.5 + 0.002 * sum(load.power_w for load in loads)
@@ -120,7 +119,9 @@ class Ledger:
     def holds(self, signature: Floats) -> bool:
         """Whether a load of this signature can have been a part of the base all along."""
         is_within = size(self.base - signature) < size(self.base) - 0.3 * size(signature)
-        return self.exports or (is_within and signature[0] < 1.4 * self.base_least_w)
+        if self.exports:  # the base says nothing, so go by how long ago we first looked
+            return self.mark is not None and self.mark.time_s - self.base_since_s < _ANCHOR_S
+        return bool(is_within and signature[0] < 1.4 * self.base_least_w)
 
     def move_base(self, change: Floats) -> None:
         self.base, self.anchor = self.base + change, self.anchor + change
