@@ -26,6 +26,7 @@ _TOLERANCES = {
 _USUAL_TOLERANCE = (0.30, 0.15)
 _NOT_TEXT = ("Cc", "Cs", "Zl", "Zp")
 _EVEN = slice(2, 4)
+_SLACKS = {"heater": 0.1, "filament_lamp": 0.3}
 _NOISE_W = 5.0
 _TAUGHT_REACH = 1.6
 """A name that a user gave is worth more than a group that nobody asked for."""
@@ -159,6 +160,7 @@ class _Index:
         self._log_sizes, self._log_volts = np.log(sizes), np.log(examples[:, LENGTH])
         tolerances = np.array([_tolerance(owner) for owner in self._owners]).reshape(-1, 2)
         self._size_tolerances, self._shape_tolerances = np.hypot(tolerances.T, _NOISE_W / sizes)
+        self._slacks = np.array([_SLACKS.get(owner.type, 1.0) for owner in self._owners])
         self._looseness = np.log(self._size_tolerances * self._shape_tolerances) / 6
         self._handicaps: dict[str, Floats] = {}
 
@@ -167,9 +169,10 @@ class _Index:
             return None
         signature = np.array(example[:LENGTH])
         size = float(signature @ signature) ** 0.5 + 1e-9
-        # Power follows anything from V⁰ to V², so any difference within that span is no difference.
-        span = np.log(example[LENGTH]) - self._log_volts
-        size_errors = np.maximum(np.abs(np.log(size) - self._log_sizes - span) - np.abs(span), 0)
+        # Power follows V² less some slack, down to V⁰, and a difference that this explains is no difference.
+        rise = np.log(example[LENGTH]) - self._log_volts
+        size_errors = np.abs(np.log(size) - self._log_sizes - (2 - self._slacks) * rise) - np.abs(self._slacks * rise)
+        size_errors = np.maximum(size_errors, 0)
         # Turning a plug round turns its even harmonics over.
         even = self._shapes[:, _EVEN] @ signature[_EVEN]
         shape_errors = 2 - 2 * (self._shapes @ signature + np.abs(even) - even) / size

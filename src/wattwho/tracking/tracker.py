@@ -58,7 +58,8 @@ class Tracker:
         if abs(clipping) > 0.5 and clipping * (abs(step.after.power_w) - abs(step.before.power_w)) < 0:
             reconciler.is_blind = clipping > 0
             return True
-        is_cloud = ledger.exports and switching.lasted_s > 0.7 and abs(change.power_w) > 0.97 * change.size
+        is_gentle = switching.lasted_s > 0.7 or change.size < 20
+        is_cloud = ledger.exports and is_gentle and abs(change.power_w) > 0.97 * change.size
         if is_cloud and distortion(change.signature) < 0.1 and not switching.has_inrush:
             ledger.move_base(change.signature[ledger.span])
             return True
