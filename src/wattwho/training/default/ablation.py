@@ -98,8 +98,7 @@ def designs(study: Study) -> Iterator[Row]:
     lessons = make_lessons(study.takes, max(study.size // _SMALLER, 40), 1, features)
     answers: dict[str, dict[bool, list[tuple[str, str]]]] = defaultdict(lambda: defaultdict(list))
     for site in study.sites:
-        tests = [(each, False) for each in study.site_starts(site)]
-        tests += [(each, True) for home in study.site_scenes(site, with_starts=True) for each in whole_starts(home)]
+        tests = [(each, recorded) for recorded in (False, True) for each in study.site_starts(site, recorded)]
         inputs = _inputs([start for start, _ in tests], features)
         rest = lessons[lessons.site != site]
         logs = {name: log_softmax(design(rest, inputs), axis=1) for name, design in DESIGNS.items()}

@@ -67,7 +67,7 @@ def unseen_sites(study: Study) -> Iterator[Row]:
     """Sites never trained on, with no recorded start (mixed from measured; chargers simulated)"""
     everything = []
     for site in study.sites:
-        pairs = [_analysed(home, study.model_without(site=site)) for home in study.site_scenes(site)]
+        pairs = [_analysed(home, study.model_without(site=site)) for home in study.site_scenes(site, FIRST_SEED)]
         for truth, result in pairs:
             for each in (*truth["runs"], *result["runs"], *result["events"]):
                 each["type"] = without_start_type(each["type"])

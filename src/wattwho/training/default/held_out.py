@@ -18,8 +18,9 @@ from wattwho.training.default.recipe import LESSONS, train_on
 from wattwho.training.examples import Example, label_events
 
 SCENES = 12
-FIRST_SEED = 2000
-"""Scenes with lower seeds were used to choose the design."""
+DESIGN_SEED = 2000
+FIRST_SEED = 3000
+"""Scenes with lower seeds were used to choose the model and to tune the tracker."""
 GRIDS: Sequence[dict[str, Any]] = (
     {"rate": 6400.0, "mains_hz": 50.0},
     {"rate": 7680.0, "mains_hz": 60.0, "volts": 120.0},
@@ -75,13 +76,13 @@ class Study:
             )
         return load_model(folder)
 
-    def site_scenes(self, site: str, with_starts: bool = False) -> Iterator[Home]:
+    def site_scenes(self, site: str, first_seed: int, with_starts: bool = False) -> Iterator[Home]:
         takes = [take for take in self.household if take.site == site]
         for number in range(self.scenes):
-            yield scene(FIRST_SEED + number, takes, with_starts=with_starts, **GRIDS[number % len(GRIDS)])
+            yield scene(first_seed + number, takes, with_starts=with_starts, **GRIDS[number % len(GRIDS)])
 
-    def site_starts(self, site: str) -> list[Example]:
-        return [start for home in self.site_scenes(site) for start in whole_starts(home)]
+    def site_starts(self, site: str, with_starts: bool = False) -> list[Example]:
+        return [start for home in self.site_scenes(site, DESIGN_SEED, with_starts) for start in whole_starts(home)]
 
 
 def _is_household(take: Take) -> bool:
