@@ -7,9 +7,11 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from views import view_of, wave
 
+from wattwho import analyze
 from wattwho.errors import InputError
 from wattwho.recognition.model import SHIPPED_FOLDER, load_model
 from wattwho.recognition.model_card import Card
+from wattwho.simulation import demo_home
 
 HEATER = view_of(wave(8))
 
@@ -81,3 +83,9 @@ def test_a_damaged_file_is_named(tmp_path, name):
 def test_a_wrong_name_lists_the_right_ones():
     with pytest.raises(InputError, match="default, deit, concat"):
         load_model("diet")
+
+
+def test_a_model_that_knows_no_charger_does_not_switch_the_alarm_off(tmp_path):
+    result = analyze(demo_home().waveform(), model=fixed_model(tmp_path, [0.9, 0.1]))
+    assert [alarm.state for alarm in result.alarms] == ["ended"]
+    assert {run.type for run in result.runs} == {"kettle", "ebike_charger"}

@@ -10,7 +10,7 @@ from wattwho.errors import InputError
 from wattwho.recognition.model import Model, load_model
 from wattwho.records import CHARGER, UNKNOWN
 from wattwho.simulation.replay import SMALLEST_W, Take, read_takes
-from wattwho.simulation.scenes import lesson
+from wattwho.simulation.scenes import LESSON_MAKERS, lesson
 from wattwho.training.examples import Example, label_events, with_targets
 from wattwho.training.loop import Schedule, pick_device
 from wattwho.training.methods import Method, discard_checkpoints, train_model
@@ -145,8 +145,10 @@ def _mixed(takes: Sequence[Take], mixes: int, seed: Sequence[int], context_s: fl
         return
     types = sorted({take.type for take in takes})
     shares = {UNKNOWN: STRANGERS} | dict.fromkeys(types, (1 - STRANGERS) / len(types))
+    # A few recordings do not span a type, and its circuit models do. Among a user's own names they would only confuse.
+    makers = LESSON_MAKERS if set(types) <= set(LESSON_MAKERS) else {}
     with progress_bar("Mixing scenes", mixes) as advance:
         for number in range(mixes):
-            home = lesson([*seed, number], shares, takes, makers={}, resized=0.5 * kinds)
+            home = lesson([*seed, number], shares, takes, makers=makers, resized=0.5 * kinds)
             yield from (each for each in label_events(home.waveform(), home.truth(), context_s) if each.whole)
             advance()
