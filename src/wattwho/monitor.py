@@ -1,6 +1,6 @@
 """One meter, from samples to records. Files, live sources and cluster workers all feed this one object."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -17,12 +17,12 @@ from wattwho.errors import InputError
 from wattwho.mains.front_end import Condition
 from wattwho.mains.quality import QualityLog
 from wattwho.options import Clamp
-from wattwho.recognition.model import Model, load_model
+from wattwho.recognition.model import Guess, Model, load_model
 from wattwho.recognition.roster import Roster
-from wattwho.records import PHASES, Appliance, Chunk, Gap, Record, Run, Waveform
+from wattwho.records import CHARGER, PHASES, Appliance, Chunk, Gap, Record, Run, Waveform
 from wattwho.tracking.books import Accounts, Books
 from wattwho.tracking.ledger import Ledger
-from wattwho.tracking.loads import family_w, kin_w, neighbours_w
+from wattwho.tracking.loads import family_w, is_drowned, neighbours_w
 from wattwho.tracking.tracker import Tracker
 from wattwho.view import EventView
 
@@ -72,7 +72,7 @@ class Monitor:
         self._lines = Lines(rate, state_now.facings, clamp, phase_error_deg, self.model.context_s, state_now.time_s)
         self._records: list[Record] = []
         send = self._records.append
-        self._books = Books(state_now.accounts, self.model.classify, self.roster, send, self._follow_run)
+        self._books = Books(state_now.accounts, _classifier(self.model), self.roster, send, self._follow_run)
         self._books.now_s = state_now.time_s
         self._tracker = Tracker(self._books)
         self._watch = ChargeWatch(state_now.suspects, self._is_silenced, send, overdue_after_s)
@@ -170,9 +170,9 @@ class Monitor:
         loads, stepped_volts = self._books.on_phase(phase), self._books.ledgers[phase].stepped_volts
         for load in loads:
             if load.id in suspects:
-                others_w = neighbours_w(load, loads), kin_w(load, loads, mark.time_s)
-                look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, *others_w)
-                if kind := self._watch.observe(load.id, look, self._books.now_s):
+                look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, neighbours_w(load, loads))
+                is_clear = not is_drowned(load, loads, mark.time_s)
+                if kind := self._watch.observe(load.id, look, is_clear, self._books.now_s):
                     self._books.identify(load, kind, load.confidence, suspects[load.id].volts, suspects[load.id].amps)
                     self._books.announce(load)
 
@@ -181,6 +181,14 @@ class Monitor:
 
     def _is_silenced(self, appliance_id: int) -> bool:
         return appliance_id in self.roster and self.roster[appliance_id].silenced
+
+
+def _classifier(model: Model) -> Callable[[EventView], Guess]:
+    """A model that knows no charger must not switch the alarm off, so the default one keeps watch beside it."""
+    if CHARGER in model.labels:
+        return model.classify
+    guard = load_model("default")
+    return lambda view: guess if (guess := guard.classify(view)).type == CHARGER else model.classify(view)
 
 
 def _restore(state: Mapping[str, Any] | None, phases: int) -> _State:
