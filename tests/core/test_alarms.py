@@ -134,3 +134,11 @@ def test_the_taper_of_a_measured_charge_is_found_within_minutes(name, plug, knee
     assert stages.index("constant_voltage") + 1 == pytest.approx(knee_min + 3, abs=3)
     assert "float" not in stages
     assert stages[-1] in (last_stage, "finished")
+
+
+def test_a_charger_under_a_larger_computer_is_confirmed_once_that_stops():
+    rng = np.random.default_rng(6)
+    uses = [Use("pc", computer(rng, GRID, 450), 5, 500), Use("bike", charger(rng, GRID, 120, "choke"), 60)]
+    alarms = analyze(Home(uses, 700, GRID, Sensor(rate=1600)).waveform()).alarms
+    assert [alarm.state for alarm in alarms] == ["withdrawn", "confirmed"]
+    assert 500 < alarms[1].confirmed_s < 800

@@ -33,8 +33,6 @@ class Look(NamedTuple):
     """The factor by which other loads' events have moved the voltage. Across those the power is assumed, not seen."""
     neighbours_w: float
     """The power of other electronics, whose wander may be taken for this load's."""
-    kin_w: float
-    """The power of loads that it may be a part of, whose wander counts against it."""
 
 
 def restlessness(looks: Sequence[Look]) -> float:
@@ -42,8 +40,7 @@ def restlessness(looks: Sequence[Look]) -> float:
 
     One false jump, from another load's event, spoils only the half minutes that span it.
     """
-    time_s, power_w, volts, stepped_volts, neighbours_w, kin_w = np.array(looks).T
-    power_w, neighbours_w = power_w + kin_w, np.maximum(neighbours_w - kin_w, 0)
+    time_s, power_w, volts, stepped_volts, neighbours_w = np.array(looks).T
     stepped_volts /= stepped_volts[0]
     power_w, volts = power_w / stepped_volts**2, volts / stepped_volts
     later = np.searchsorted(time_s, time_s + _LAG_S)

@@ -104,11 +104,14 @@ class ChargeWatch:
         )
         self._update(suspect, now_s, state="raised", evidence=evidence, cleared_s=None)
 
-    def observe(self, run_id: int, look: Look, now_s: float) -> str | None:
-        """Take a look at a suspect. If its behaviour has just shown its waveform to mislead, give its true type."""
+    def observe(self, run_id: int, look: Look, is_clear: bool, now_s: float) -> str | None:
+        """Take a look at a suspect. If its behaviour has just shown its waveform to mislead, give its true type.
+
+        A look that is not clear counts for nothing, so a raised alarm waits for as long as its load cannot be seen.
+        """
         suspect = self.suspects.by_run[run_id]
         if suspect.alarm and suspect.alarm.state == "raised":
-            if look.time_s > suspect.run.on_s + _SETTLING_S:
+            if is_clear and look.time_s > suspect.run.on_s + _SETTLING_S:
                 suspect.points.append(look)
             self._judge(suspect, now_s)
             return None if suspect.is_open else "electronics"

@@ -148,12 +148,10 @@ def family_w(load: Load, loads: list[Load]) -> float:
     return load.power_w + sum(step.power_w - step.first_w * (step.first_w < _LARGEST_MONITOR_W) for step in steps)
 
 
-def kin_w(load: Load, loads: list[Load], time_s: float) -> float:
-    """The power of the larger, restless rectifiers of which a load may be no more than a part."""
-    if load.is_distinct:
-        return 0.0
+def is_drowned(load: Load, loads: list[Load], time_s: float) -> bool:
+    """Whether a larger, restless rectifier is running, of which this load may be a part and which hides its moves."""
     others = (other for other in loads if other is not load and other.peak > load.peak and other.is_restless(time_s))
-    return sum(other.power_w for other in others if distortion(other.signature) > PULSED)
+    return any(distortion(other.signature) > PULSED for other in others)
 
 
 def neighbours_w(load: Load, loads: list[Load]) -> float:
