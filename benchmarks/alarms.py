@@ -17,7 +17,7 @@ from wattwho.simulation import Home, Sensor, Use, busy_schedule, charger, comput
 from wattwho.simulation.chance import spread
 from wattwho.simulation.homes import HOUSEHOLD, standby
 
-FIRST_SEED = 6000
+FIRST_SEED = 7000
 """Lower seeds were used to choose the thresholds."""
 
 app = typer.Typer(add_completion=False)
