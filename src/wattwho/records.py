@@ -17,6 +17,7 @@ Floats = NDArray[np.floating[Any]]
 Phasors = NDArray[np.complexfloating[Any, Any]]
 
 CHARGER = "ebike_charger"
+SMALLEST_CHARGER_W = 55.0
 UNKNOWN = "unknown"
 TYPES = (
     "heater",

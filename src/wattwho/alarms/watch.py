@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ConfigDict, with_config
 
 from wattwho.alarms.behaviour import SHORTEST_RISE_S, Look, StageFollower, restlessness, slow_rise
-from wattwho.records import CHARGER, UNKNOWN, Alarm, ChargeCurve, Floats, Run
+from wattwho.records import CHARGER, SMALLEST_CHARGER_W, UNKNOWN, Alarm, ChargeCurve, Floats, Run
 from wattwho.stored import StoredFloats
 from wattwho.view import EventView
 
@@ -17,7 +17,7 @@ OVERDUE_AFTER_S = 8 * 3600.0
 _EARLY_VERDICT_S, _LAST_VERDICT_S = 180.0, 270.0
 _SURELY_STEADY, _STEADY_ENOUGH, _SURELY_RESTLESS = 0.10, 0.48, 0.80
 _SETTLING_S = 8.0
-_SUSPECT_W = (55.0, 1000.0)
+_SUSPECT_W = (SMALLEST_CHARGER_W, 1000.0)
 _SUSPECT_TYPES = {CHARGER, UNKNOWN, "electronics", "heater", "motor", "filament_lamp", "ev_charger", "induction_cooker"}
 """What a charger with active power-factor correction may be taken for."""
 _MOST_POINTS = 240

@@ -118,9 +118,9 @@ class Ledger:
 
     def holds(self, signature: Floats) -> bool:
         """Whether a load of this signature can have been a part of the base all along."""
-        is_within = size(self.base - signature) < size(self.base) - 0.3 * size(signature)
         if self.exports:  # the base says nothing, so go by how long ago we first looked
             return self.mark is not None and self.mark.time_s - self.base_since_s < _ANCHOR_S
+        is_within = size(self.base - signature) < size(self.base) - 0.3 * size(signature)
         return bool(is_within and signature[0] < 1.4 * self.base_least_w)
 
     def move_base(self, change: Floats) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattwho.mains.signature import LENGTH, PULSED, distortion, likeness, size
-from wattwho.records import CHARGER, UNKNOWN, Floats
+from wattwho.records import CHARGER, SMALLEST_CHARGER_W, UNKNOWN, Floats
 from wattwho.tracking.drift import kinship
 from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load, neighbours_w
 
@@ -77,8 +77,8 @@ def match_known(change: Change, loads: list[Load]) -> Match | None:
     """The best of: one load off, one load back to a level that it has had, or two loads off together."""
     matches = []
     falls = change.power_w < 0
-    for load in loads:
-        slack = slack_w(load, change.time_s)
+    slacks = {load: slack_w(load, change.time_s) for load in loads}
+    for load, slack in slacks.items():
         if falls and not _magnetron_rests(change, load):
             cost = _misfit_as_end(change, load, slack)
             cost += 2 * (load.type == "microwave")  # a rest that was really its end is put right later
@@ -88,9 +88,8 @@ def match_known(change: Change, loads: list[Load]) -> Match | None:
     if best and best.cost < math.inf:
         return best
     pairs = [
-        Match(misfit(change, -a.signature - b.signature, math.hypot(*slacks)), (a, b), True)
+        Match(misfit(change, -a.signature - b.signature, math.hypot(slacks[a], slacks[b])), (a, b), True)
         for a, b in itertools.combinations(loads[-_LARGEST_PAIRED:] if falls else (), 2)
-        for slacks in [(slack_w(a, change.time_s), slack_w(b, change.time_s))]
     ]
     best = min(pairs, key=lambda match: match.cost, default=None)
     return best if best and best.cost < math.inf else None
@@ -119,9 +118,9 @@ def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load
         """Whether a move of a steady charger would stand out from its neighbours' wander."""
         if load.is_restless(change.time_s):
             return True
-        if load.is_inherited or load.type != CHARGER:
-            return not load.is_inherited
-        return abs(change.power_w) > max(SMALLEST_LOAD_W, 0.4 * neighbours_w(load, loads))
+        if load.is_inherited:
+            return False
+        return load.type != CHARGER or abs(change.power_w) > max(SMALLEST_LOAD_W, 0.4 * neighbours_w(load, loads))
 
     electronics = (load for load in loads if load.traits.is_electronic and not load.parent_id)
     margins = {load: _wander_margin(change, load, kind) for load in filter(could_be_told, electronics)}
@@ -187,7 +186,8 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
     """The load that a fall most resembles, where what is left is no load, and is `within` that share of it."""
 
     def remainder(load: Load) -> float:
-        if likeness(load.signature, change.signature) > (-0.9 if load.type == CHARGER and load.power_w > 55 else -0.6):
+        is_charging = load.type == CHARGER and load.power_w > SMALLEST_CHARGER_W
+        if -likeness(load.signature, change.signature) < (0.9 if is_charging else 0.6):
             return math.inf
         return size(load.signature + change.signature) / max(size(load.signature), tapered_w(load) * 4)
 

@@ -7,14 +7,14 @@ import numpy as np
 from wattwho.detection.readings import Lull, Mark, Steady
 from wattwho.mains.pulses import pulse_currents
 from wattwho.mains.signature import likeness, size
-from wattwho.records import CHARGER, Floats
+from wattwho.records import CHARGER, SMALLEST_CHARGER_W, Floats
 from wattwho.tracking.books import Books, Guess
 from wattwho.tracking.ledger import LARGEST_NEW_ALWAYS_ON_W, Ledger
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Load
 from wattwho.tracking.matching import Change, match_departed, match_known
 from wattwho.view import EventView
 
-_CHARGER_W = (55.0, 900.0)
+_CHARGER_W = (SMALLEST_CHARGER_W, 900.0)
 _CREPT_IN_W = 30.0
 """A base that has grown by this much holds a load whose start was too slow to be an event."""
 _SECOND_LOOK_S = 2.0
