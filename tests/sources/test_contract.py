@@ -53,6 +53,7 @@ FORMS = {
     "no last line end": lambda: table()[:-1],
     "title rows": lambda: "sep=,\nKitchen, 2nd floor\n\nExported,2024-03-25\nRange,600,20\n\n" + table(),
     "units row": lambda: table("Time,U,I\nms,kV,mA", "{:.5f},{:.5f},{:.0f}", (T * 1e3, V / 1e3, A * 1e3)),
+    "dashes for units": lambda: table("Sample rate,6400\nvoltage,current\n-,-", "{},{}", (V, A)),
     "group row": lambda: table(f"Logger,Kitchen,Kitchen\n{HEADER}"),
     "empty rows": lambda: edited(
         lambda lines: [lines.insert(at, row) for at, row in ((9000, ",,"), (3, "  "), (1, ""))]
@@ -94,6 +95,7 @@ FORMS = {
     "no header": lambda: table("", "{:.3f},{:.2f},{:.8f}", (A, V, T)),
     "no header and microseconds": lambda: table("", "{:.0f} {} {}", (T * 1e6 + 81234, V, A)),
     "rate in a title": lambda: table("Sample rate: 6.4 kHz\nvoltage,current", "{},{}", (V, A)),
+    "rate in a spaced title": lambda: table("Sample rate: 6.4 kHz\nvoltage current", "{} {}", (V, A)),
     "times to 0.1 ms": lambda: timed(T.round(4)),
     "times to 1 ms": lambda: timed((T * 1e3).astype(int), "millis,voltage,current"),
     "times to five digits": lambda: table(form="{:.5g},{},{}", columns=(T + 17, V, A)),

@@ -150,6 +150,7 @@ def open_recording(paths: Any, options: InputOptions | None = None) -> Recording
         try:
             survey = wired if path == wired.path else Survey(path, open_source(path, options), options, like=wired)
             parts.append(Part.from_survey(survey, wiring, wired))
+            notes += survey.source.notes
         except NoSamplesError:
             notes.append(f"{path.name} holds no samples and is left out.")
             if path.suffix.lower() == wired.path.suffix.lower():

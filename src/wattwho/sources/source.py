@@ -62,6 +62,8 @@ class Source:
     """The moment at which an instrument's time column reads zero."""
     voltage_first: bool = False
     """The format's custom, where neither names nor signals tell."""
+    notes: tuple[str, ...] = ()
+    """What the reader assumed or left out."""
 
 
 def block_rows(channels: int) -> int:

@@ -17,9 +17,12 @@ from wattwho.sources.source import Block, Blocks, sane_floats
 Times = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
+JUDGED_ROWS = 200
+"""How many rows show what the next one may hold."""
 _REACH_ROWS = 512
 """How long a move of the lead must last."""
 _LONGEST_CONTEXT_ROWS = 1 << 21
+_MOST_TOTALS = 8
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,18 @@ def _ticks(times: Times) -> Rows:
 def rises_steadily(values: Times) -> bool:
     steps = np.diff(values[np.isfinite(values)])
     return int((steps > 0).sum()) >= max(2, 20 * int((steps < 0).sum()))
+
+
+def next_value(values: NDArray[np.float64]) -> tuple[float, float]:
+    """What a column is about to read, and how far from that its bends and noise may take it."""
+    values = values[-JUDGED_ROWS:]
+    steps = np.diff(values)
+    bends = np.abs(np.diff(steps))
+    if not len(known := np.flatnonzero(np.isfinite(bends))):
+        return np.nan, np.nan
+    last, ahead = known[-1], len(bends) - known[-1]
+    step = steps[last + 1]
+    return values[last + 2] + ahead * step, ahead**2 * (2 * bends[known].max() + 0.05 * abs(step))
 
 
 def fit_times(times: Times) -> TimeFit | None:
@@ -143,10 +158,16 @@ class _Splitter:
         return self._release(len(self._times) - _REACH_ROWS)
 
     def finish(self) -> Iterator[Block | Jump]:
-        # Rows with no time after the last that has one are a table's totals.
+        # Rows with no time after the last that has one are a table's totals, unless the waveform runs on into them.
         timed = np.flatnonzero(np.isfinite(self._times))
         end = int(timed[-1]) + 1 if len(timed) else 0
-        return self._release(end if len(self._times) - end <= 8 else len(self._times))
+        while 0 < (untimed := len(self._times) - end) <= _MOST_TOTALS and self._runs_on(-untimed):
+            end += 1
+        return self._release(end if len(self._times) - end <= _MOST_TOTALS else len(self._times))
+
+    def _runs_on(self, row: int) -> bool:
+        guesses = [(column[row], *next_value(sane_floats(column[:row]))) for column in self._held]
+        return all(abs(value - expected) <= doubt for value, expected, doubt in guesses)
 
     def _release(self, end: int) -> Iterator[Block | Jump]:
         if not self._held:

@@ -9,6 +9,9 @@ import polars as pl
 from wattwho.options import DateOrder
 from wattwho.sources.moments import clock_seconds
 
+Row = Sequence[str]
+
+NUMBER, CLOCK, DATE, TEXT, EMPTY = "ncdt "
 MISSING_MARKS = ("nan", "-nan", "na", "n/a", "null", "none", "-", "--", "inf", "-inf", "infinity", "-infinity")
 """With a spreadsheet's errors, such as #N/A, these stand for a sample that was not taken."""
 SPREADSHEET_ERROR = r"^#[a-z/0]+[!?]$|^#n/a$"
@@ -38,6 +41,22 @@ def is_clock(cell: str) -> bool:
 
 def is_date(cell: str) -> bool:
     return _DATE.fullmatch(cell) is not None
+
+
+def kind_of(cell: str) -> str:
+    if not cell:
+        return EMPTY
+    return (
+        NUMBER if is_number(cell) or is_missing(cell) else CLOCK if is_clock(cell) else DATE if is_date(cell) else TEXT
+    )
+
+
+def kinds_of(row: Row) -> str:
+    return "".join(map(kind_of, row)).rstrip()
+
+
+def cell_at(row: Row, place: int) -> str:
+    return row[place][:200] if place < len(row) else ""
 
 
 def decimal_mark(cells: Sequence[str]) -> str | None:

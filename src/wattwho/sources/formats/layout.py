@@ -8,14 +8,23 @@ from pathlib import Path
 from statistics import mode
 
 from wattwho.errors import InputError
-from wattwho.sources.formats.cells import decimal_mark, is_clock, is_date, is_missing, is_number
+from wattwho.sources.formats.cells import (
+    CLOCK,
+    EMPTY,
+    NUMBER,
+    TEXT,
+    Row,
+    cell_at,
+    decimal_mark,
+    is_number,
+    kind_of,
+    kinds_of,
+)
+from wattwho.sources.formats.strays import first_sample_row, may_be_sample, value_kinds
 from wattwho.sources.naming import fold, is_unit, meaning_of
 from wattwho.sources.source import Channel, NoSamplesError, check_channel_count
 
-Row = Sequence[str]
-
 SAMPLED_ROWS = 200
-NUMBER, CLOCK, DATE, TEXT, EMPTY = "ncdt "
 _VALUES = NUMBER + CLOCK
 _MOST_TITLE_ROWS = 1000
 
@@ -34,18 +43,7 @@ class Layout:
     side_columns: tuple[int, ...]
     """Columns that are filled only in rows of their own, such as RMS readings between the samples."""
     header_cells: int
-
-
-def _kind(cell: str) -> str:
-    if not cell:
-        return EMPTY
-    return (
-        NUMBER if is_number(cell) or is_missing(cell) else CLOCK if is_clock(cell) else DATE if is_date(cell) else TEXT
-    )
-
-
-def kinds_of(row: Row) -> str:
-    return "".join(map(_kind, row)).rstrip()
+    notes: tuple[str, ...]
 
 
 def usual_kinds(rows: Sequence[Row]) -> tuple[str, float]:
@@ -64,19 +62,22 @@ def _is_data(row: Row, usual: str) -> bool:
     places = [place for place, kind in enumerate(usual) if kind in _VALUES]
     if len(row) <= places[-1]:
         return False
-    kinds = [_kind(row[place]) for place in places]
-    if usual[0] != TEXT and _kind(row[0]) == TEXT and not re.search(r" -?\d+[.,]\d+$", row[0]):
-        return False  # a title, unless it is a sample with a word before it
+    kinds = [kind_of(row[place]) for place in places]
+    if usual[0] != TEXT and kind_of(row[0]) == TEXT:
+        return False
     return kinds.count(TEXT) < len(kinds) / 2 and any(kind in _VALUES for kind in kinds)
 
 
-def _first_data_row(rows: Sequence[Row], usual: str) -> int | None:
+def _first_clean_row(rows: Sequence[Row], usual: str) -> int | None:
     filled = [number for number, row in enumerate(rows[: _MOST_TITLE_ROWS + 3]) if any(row)]
     for at, number in enumerate(filled):
         following = [rows[later] for later in filled[at : at + 4]]
         # Columns that pandas or an oscilloscope has numbered look like a row of samples.
         numbered = [cell for cell in rows[number] if cell] == [str(n) for n in range(sum(map(bool, rows[number])))]
         if numbered and at == 0 and any("." in cell for row in following for cell in row):
+            continue
+        # A dash marks a missing sample, but also a column with no unit.
+        if at and _is_units_row(row := rows[number]) and not any(map(is_number, row)) and row not in following[1:]:
             continue
         if _is_data(rows[number], usual) and sum(_is_data(row, usual) for row in following) >= len(following) - 1:
             return number
@@ -86,13 +87,14 @@ def _first_data_row(rows: Sequence[Row], usual: str) -> int | None:
 def find_layout(path: Path, rows: Sequence[Row]) -> Layout:
     """`rows` are the stripped cells of the table's opening."""
     usual, _ = usual_kinds([row for row in rows if any(row)][-SAMPLED_ROWS:])
-    first = _first_data_row(rows, usual) if usual else None
+    first = _first_clean_row(rows, usual) if usual else None
     if first is None:
         raise NoSamplesError(
             f"{path.name} holds no rows of samples. Expected columns of numbers, such as time, voltage and current, "
             f"below at most {_MOST_TITLE_ROWS:,} title rows."
         )
     check_channel_count(path, len(usual))
+    first = first_sample_row(rows, first, usual)
     above = [row for row in rows[:first] if any(row)]
     sample = [row for row in rows[first : first + 2 * SAMPLED_ROWS] if any(row)] + list(rows[first:][-SAMPLED_ROWS:])
     names, units = _header(above, usual)
@@ -103,16 +105,24 @@ def find_layout(path: Path, rows: Sequence[Row]) -> Layout:
     kinds = usual.ljust(width)
     units = units or _labview_units(above)
     channels = tuple(
-        Channel(_cell(names, place), _cell(units, place), clock=kind == CLOCK) for place, kind in enumerate(kinds)
+        Channel(cell_at(names, place), cell_at(units, place), clock=kind == CLOCK) for place, kind in enumerate(kinds)
     )
-    words = frozenset(row[0] for row in above if _kind(row[0]) == TEXT)
-    return Layout(
-        first, kinds, channels, _decimals(sample, width), facts, words, _side_columns(sample, kinds), len(names)
-    )
+    words = frozenset(row[0] for row in above if kind_of(row[0]) == TEXT)
+    sides, notes = _side_columns(sample, kinds), _doubts(path, rows[:first], names, usual)
+    return Layout(first, kinds, channels, _decimals(sample, width), facts, words, sides, len(names), notes)
 
 
-def _cell(row: Row, place: int) -> str:
-    return row[place][:200] if place < len(row) else ""
+def _doubts(path: Path, above: Sequence[Row], names: Row, usual: str) -> tuple[str, ...]:
+    """Numbers between the header and the samples may be a sample too, though the waveform does not show it."""
+    for number, row in reversed(list(enumerate(above, 1))):
+        if may_be_sample(row, usual):
+            return (
+                f'Row {number:,} of {path.name}, "{" ".join(row).strip()[:60]}", is taken for a title and left out. '
+                "If it is a sample, give it one number in each column and no words.",
+            )
+        if names and row[1:] == names[1:]:
+            break
+    return ()
 
 
 def _header(above: list[Row], usual: str) -> tuple[Row, Row]:
@@ -134,7 +144,7 @@ def _header(above: list[Row], usual: str) -> tuple[Row, Row]:
 
 def _is_units_row(row: Row) -> bool:
     cells = [cell for cell in row if cell.strip("-[]()")]
-    return 2 * sum(is_unit(cell) or fold(cell) in ("sequence", "unit", "units") for cell in cells) >= max(len(cells), 1)
+    return 2 * sum(is_unit(cell) or fold(cell) in ("sequence", "unit", "units") for cell in cells) >= len(cells)
 
 
 def _labview_units(above: list[Row]) -> Row:
@@ -144,7 +154,9 @@ def _labview_units(above: list[Row]) -> Row:
 def _facts(above: list[Row], names: Row, units: Row) -> dict[str, str]:
     facts = {}
     for row in above:
-        if sum(map(bool, row)) > 1 and ":" not in row[0].rstrip(":") and "=" not in row[0]:
+        # Spaces that part the columns also part the words of "Sample rate: 6400".
+        phrase = any(cell.endswith((":", "=")) for cell in row[1:3])
+        if sum(map(bool, row)) > 1 and ":" not in row[0].rstrip(":") and "=" not in row[0] and not phrase:
             facts[row[0]] = next(cell for cell in row[1:] if cell)
         elif len(pair := re.split(r"\s*[:=]\s*", " ".join(row).strip(), maxsplit=1)) == 2:
             facts[pair[0]] = pair[1]
@@ -153,23 +165,23 @@ def _facts(above: list[Row], names: Row, units: Row) -> dict[str, str]:
 
 
 def _decimals(sample: list[Row], width: int) -> tuple[str | None, ...]:
-    marks = [decimal_mark([_cell(row, place) for row in sample]) for place in range(width)]
+    marks = [decimal_mark([cell_at(row, place) for row in sample]) for place in range(width)]
     usual = mode(filter(None, marks)) if any(marks) else None
     return tuple(mark or usual for mark in marks)
 
 
 def _side_columns(sample: list[Row], kinds: str) -> tuple[int, ...]:
     main = [place for place, kind in enumerate(kinds) if kind == NUMBER][1:]
-    apart = [row for row in sample if not any(_cell(row, place) for place in main)]
+    apart = [row for row in sample if not any(cell_at(row, place) for place in main)]
     return tuple(
         place
         for place, kind in enumerate(kinds)
-        if kind == EMPTY and any(is_number(_cell(row, place)) for row in apart)
+        if kind == EMPTY and any(is_number(cell_at(row, place)) for row in apart)
     )
 
 
 def check_header_fits(path: Path, layout: Layout) -> None:
-    cells = len(layout.kinds.rstrip(TEXT + EMPTY))
+    cells = len(value_kinds(layout.kinds))
     if 0 < layout.header_cells < cells:
         raise InputError(
             f"The header of {path.name} names {layout.header_cells} columns, but its rows have {cells} values. "

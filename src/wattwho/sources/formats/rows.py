@@ -9,8 +9,18 @@ from numpy.typing import NDArray
 
 from wattwho.errors import InputError
 from wattwho.options import DateOrder
-from wattwho.sources.formats.cells import MISSING_MARKS, SPREADSHEET_ERROR, clock_column, number_column
-from wattwho.sources.formats.layout import CLOCK, DATE, NUMBER, TEXT, Layout
+from wattwho.sources.formats.cells import (
+    CLOCK,
+    DATE,
+    MISSING_MARKS,
+    NUMBER,
+    SPREADSHEET_ERROR,
+    TEXT,
+    clock_column,
+    number_column,
+)
+from wattwho.sources.formats.layout import Layout
+from wattwho.sources.formats.strays import value_kinds, without_words
 from wattwho.sources.naming import meaning_of
 from wattwho.sources.source import Block
 
@@ -20,6 +30,7 @@ _MOST_UNREADABLE_SHARE = 0.01
 _MOST_SPACER_ROWS = 15
 _MOST_JUDGED_HOLES = 200
 _NEIGHBOURS = 8
+_PADDING = ' \t\r"'
 
 
 class RowReader:
@@ -70,8 +81,8 @@ class RowReader:
         count = len(block[0])
         foreign, empty = np.zeros(count, bool), np.zeros(count, bool)
         if text is not None and len(text):
-            text = text.select(
-                pl.all().str.strip_chars(' \t\r"').replace("", None), row=pl.Series(self._row + 1 + rows)
+            text = self._in_their_columns(text).select(
+                pl.all().str.strip_chars(_PADDING).replace("", None), row=pl.Series(self._row + 1 + rows)
             )
             own = text.select(self._is_own_row()).to_series()
             foreign[rows] = ~own.to_numpy()
@@ -85,6 +96,23 @@ class RowReader:
             block, empty = [column[~foreign] for column in block], empty[~foreign]
         return self._without_spacers(block, empty) if len(empty) and (self._empty_rows or empty.any()) else block
 
+    def _in_their_columns(self, text: pl.DataFrame) -> pl.DataFrame:
+        """The table's columns. `text` has more, for the values that words have pushed along their row."""
+        kinds = self._layout.kinds
+        table, end = text[:, : len(kinds)], len(value_kinds(kinds))
+        if end == text.width or text[str(end)].null_count() == len(text):
+            return table
+        pushed = (
+            pl.any_horizontal(pl.nth(range(end)).str.contains(r"^\W*\pL|^[^\d]+$"))
+            & pl.any_horizontal(pl.nth(range(end, text.width)).str.contains(r"\d"))
+            & ~pl.col("0").str.strip_chars(_PADDING).is_in(list(self._layout.title_words))
+        )
+        if (at := text.select(pl.arg_where(pushed)).to_series()).is_empty():
+            return table
+        rows = ([(cell or "").strip(_PADDING) for cell in row] for row in text[at].iter_rows())
+        mended = zip(*([*without_words(row, kinds), *[""] * len(kinds)] for row in rows), strict=False)
+        return pl.DataFrame([column.scatter(at, cells) for column, cells in zip(table, mended, strict=False)])
+
     def _is_own_row(self) -> pl.Expr:
         """Neither a header that comes again, nor a row of other readings."""
         titled = pl.col("0").is_in(list(self._layout.title_words)).fill_null(False)
@@ -97,8 +125,12 @@ class RowReader:
         for column in sorted({*self._columns} & {*filled}):
             self._check_readable(text.filter(values[column].is_null()), column, among_rows)
         empty = np.logical_and.reduce([column.is_null().to_numpy() for column in values.values()])
-        first = text[str(filled[0])].filter(empty).str.to_lowercase()
+        cells = text.filter(empty).select(str(place) for place in filled)
+        first = cells.to_series().str.to_lowercase()
         marked = first.is_in(MISSING_MARKS) | first.str.contains(SPREADSHEET_ERROR)
+        # Unlike a remark, a sample with a word in each cell has a number in each too.
+        worded = cells.select(pl.all_horizontal(pl.all().str.contains(r"\d[.,]\d|\s-?\d"))).to_series()
+        marked |= worded & ~first.str.starts_with("#") & (len(filled) > 1)
         empty[empty] = ~marked.fill_null(False).to_numpy()
         return [values[column].to_numpy() for column in self._columns], empty
 

@@ -45,6 +45,7 @@ def open_source(path: Path, options: InputOptions) -> Source:
         rows=len(body),
         start=stated_start(layout.facts, options.dates),
         trigger=stated_trigger(layout.facts, options.dates),
+        notes=layout.notes,
     )
 
 

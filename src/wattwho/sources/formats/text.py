@@ -18,16 +18,8 @@ from wattwho.errors import InputError
 from wattwho.options import InputOptions
 from wattwho.records import Truncation
 from wattwho.sources.facts import stated_rate, stated_start, stated_trigger
-from wattwho.sources.formats.layout import (
-    CLOCK,
-    NUMBER,
-    SAMPLED_ROWS,
-    TEXT,
-    Layout,
-    check_header_fits,
-    find_layout,
-    usual_kinds,
-)
+from wattwho.sources.formats.cells import CLOCK, NUMBER
+from wattwho.sources.formats.layout import SAMPLED_ROWS, Layout, check_header_fits, find_layout, usual_kinds
 from wattwho.sources.formats.lines import (
     MAX_LINE_BYTES,
     line_too_long,
@@ -37,6 +29,7 @@ from wattwho.sources.formats.lines import (
     whole_lines,
 )
 from wattwho.sources.formats.rows import RowReader, Rows
+from wattwho.sources.formats.strays import MOST_WORDS
 from wattwho.sources.moments import from_text
 from wattwho.sources.source import Block, Blocks, Source
 
@@ -105,7 +98,7 @@ def open_source(path: Path, options: InputOptions) -> Source:
         reader = RowReader(path, layout, columns, options.dates)
         with _opened(path) as file:
             file.seek(offset)
-            for block in whole_lines(path, file, line_end, len(layout.kinds)):
+            for block in whole_lines(path, file, line_end, len(layout.kinds) + MOST_WORDS):
                 yield block if isinstance(block, Truncation) else _parse(dialect, layout, reader, block)
 
     facts, body = layout.facts, lines[layout.first_row :]
@@ -121,6 +114,7 @@ def open_source(path: Path, options: InputOptions) -> Source:
         rows=None if path.suffix.lower() in _UNPACKERS else rows,
         start=start,
         trigger=stated_trigger(facts, options.dates),
+        notes=layout.notes,
     )
 
 
@@ -130,7 +124,7 @@ def _parse(dialect: _Dialect, layout: Layout, reader: RowReader, lines: bytes) -
     commas = "," in layout.decimals
 
     def as_text(chosen: bytes) -> pl.DataFrame:
-        return parse_lines(_unflagged(chosen, layout) if separator == " " else chosen, width, separator, range(width))
+        return parse_lines(chosen, width + MOST_WORDS, separator, range(width + MOST_WORDS))
 
     def text_of(rows: Rows) -> pl.DataFrame | None:
         text = as_text(pick_lines(lines, rows, len(frame)))
@@ -145,16 +139,6 @@ def _parse(dialect: _Dialect, layout: Layout, reader: RowReader, lines: bytes) -
         if block := reader.from_numbers(frame, text_of):
             return block
     return reader.from_text(as_text(lines))
-
-
-def _unflagged(lines: bytes, layout: Layout) -> bytes:
-    """Spaced text without a word before a whole row of values, which would push each into the next column."""
-    if layout.kinds[0] == TEXT:
-        return lines
-    flag = rb"(?m)^([A-Za-z*!]\S*)(?=(?: [-+.\d]\S*){%d} ?\r?$) " % len(layout.kinds)
-    return re.sub(
-        flag, lambda found: found[0] if found[1].decode(errors="replace") in layout.title_words else b"", lines
-    )
 
 
 def _head_lines(path: Path, head: bytes) -> tuple[bytes, list[bytes]]:
