@@ -43,11 +43,14 @@ class Result:
         """Events, runs, alarms and quality as Polars tables, whose columns are the same however few rows they have."""
         import polars as pl
 
+        return {name: pl.DataFrame(self._rows(name), schema=columns) for name, columns in self.columns().items()}
+
+    def columns(self) -> dict[str, dict[str, type]]:
+        """The name and type of each column of each of the `tables`."""
         tables = {}
         for name, record in _TABLES.items():
             kinds = {each.name: _plain_type(each.type) for each in fields(record) if each.repr}
-            columns = with_utc(dict.fromkeys(kinds), self.start)
-            tables[name] = pl.DataFrame(self._rows(name), schema={key: kinds.get(key, str) for key in columns})
+            tables[name] = {key: kinds.get(key, str) for key in with_utc(dict.fromkeys(kinds), self.start)}
         return tables
 
     def _rows(self, name: str) -> list[dict[str, Any]]:

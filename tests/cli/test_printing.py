@@ -1,5 +1,6 @@
 import csv
 import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -81,6 +82,7 @@ def test_ordinary_text_is_printed_as_it_is(name):
         ("tea;+1", "tea;'+1"),
         ('Küche, "groß"', 'Küche, "groß"'),
         ("e-bike", "e-bike"),
+        ("tea\rurn", "tea\rurn"),
     ],
 )
 def test_a_name_is_text_in_a_spreadsheet_and_numbers_stay_numbers(tmp_path, name, cell):
@@ -89,6 +91,16 @@ def test_a_name_is_text_in_a_spreadsheet_and_numbers_stay_numbers(tmp_path, name
     off = rows(tmp_path / "events.csv")[2]
     assert (off["appliance"], off["delta_w"]) == (cell, "-1800.0")
     assert (tmp_path / "events.csv").read_bytes().startswith(b"\xef\xbb\xbf") != name.isascii()
+
+
+def test_the_files_are_the_tables_but_need_no_polars(tmp_path, monkeypatch):
+    result = small_result()
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "polars", None)
+        print_result(result, csv_folder=tmp_path)
+
+    for name, table in result.tables().items():
+        assert (tmp_path / f"{name}.csv").read_text() == table.write_csv()
 
 
 def test_tables_replace_their_own_kind_and_nothing_else(tmp_path):

@@ -74,7 +74,7 @@ def print_result(
         from wattwho.cli.spreadsheet import write_tables
 
         with _writing(csv_folder):
-            write_tables(result.tables(), csv_folder)
+            write_tables(result, csv_folder)
     if report:
         from wattwho.report import write_report
 

@@ -1,29 +1,48 @@
 """Tables as CSV that is safe to open in a spreadsheet."""
 
-from collections.abc import Mapping
+import csv
+import io
+import re
+from collections.abc import Iterable
 from pathlib import Path
-
-import polars as pl
+from typing import Any
 
 from wattwho.errors import InputError
+from wattwho.result import Result
 
 # A cell that starts so is run as a formula. Where lists are split at semicolons or tabs, a cell may start there too.
-_FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@])"
+_FORMULA = re.compile(r"(^|[;\t\r\n])(\s*[=+\-@])")
 
 
-def write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:
+def write_tables(result: Result, folder: Path) -> None:
     """Write NAME.csv for each table, over an earlier one but never over another file."""
+    tables, rows = result.columns(), result.to_dict()
     paths = {name: folder / f"{name}.csv" for name in tables}
     for name, path in paths.items():
         if path.exists() and not _holds(path, tables[name]):
             raise InputError(f"{path} exists and is not wattwho's table of {name}. Give --csv another folder.")
-    for name, table in tables.items():
-        text = table.with_columns(pl.col(pl.String).str.replace_all(_FORMULA, "$1'$2")).write_csv()
+    for name, columns in tables.items():
+        # Not through Polars, which would add 35 MB to the process for the sake of a few rows.
+        text = _line(columns) + "".join(
+            _line(_cell(row[key], kind) for key, kind in columns.items()) for row in rows[name]
+        )
         # Excel reads UTF-8 only after a byte-order mark, which plain ASCII is better off without.
         paths[name].write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
 
 
-def _holds(path: Path, table: pl.DataFrame) -> bool:
-    header = ",".join(table.columns[:3])
+def _cell(value: Any, kind: type) -> Any:
+    if value is None:
+        return None
+    return _FORMULA.sub(r"\1'\2", value) if kind is str else kind(value)
+
+
+def _line(cells: Iterable[Any]) -> str:
+    # The writer quotes a carriage return only if its own line end has one.
+    csv.writer(text := io.StringIO()).writerow(cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _holds(path: Path, columns: Iterable[str]) -> bool:
+    header = ",".join(list(columns)[:3])
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(len(header)) in ("", header)
