@@ -1,6 +1,7 @@
 """One meter, from samples to records. Files, live sources and cluster workers all feed this one object."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -22,11 +23,10 @@ from wattwho.recognition.roster import Roster
 from wattwho.records import CHARGER, PHASES, Appliance, Chunk, Gap, Record, Run, Waveform
 from wattwho.tracking.books import Accounts, Books
 from wattwho.tracking.ledger import Ledger
-from wattwho.tracking.loads import family_w, is_drowned, neighbours_w
 from wattwho.tracking.tracker import Tracker
 from wattwho.view import EventView
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 _RECENT_CYCLES = 24
 
 
@@ -74,8 +74,8 @@ class Monitor:
         send = self._records.append
         self._books = Books(state_now.accounts, _classifier(self.model), self.roster, send, self._follow_run)
         self._books.now_s = state_now.time_s
-        self._tracker = Tracker(self._books)
         self._watch = ChargeWatch(state_now.suspects, self._is_silenced, send, overdue_after_s)
+        self._tracker = Tracker(self._books, self._watch.moves_of)
         self._gap_cause: str | None = None
         for issue in state_now.quality.open_issues():
             if issue.kind in ("gap", "outage", "sag", "clipping"):
@@ -167,12 +167,9 @@ class Monitor:
         suspects = self._state.suspects.by_run
         if not suspects:
             return
-        loads, stepped_volts = self._books.on_phase(phase), self._books.ledgers[phase].stepped_volts
-        for load in loads:
+        for load in self._books.on_phase(phase):
             if load.id in suspects:
-                look = Look(mark.time_s, family_w(load, loads), volts, stepped_volts, neighbours_w(load, loads))
-                is_clear = not is_drowned(load, loads, mark.time_s)
-                if kind := self._watch.observe(load.id, look, is_clear, self._books.now_s):
+                if kind := self._watch.observe(load.id, Look(mark.time_s, load.power_w, volts), self._books.now_s):
                     self._books.identify(load, kind, load.confidence, suspects[load.id].volts, suspects[load.id].amps)
                     self._books.announce(load)
 
@@ -196,9 +193,18 @@ def _restore(state: Mapping[str, Any] | None, phases: int) -> _State:
         return _State(Accounts([Ledger(phase) for phase in range(phases)]), [Facing() for _ in range(phases)])
     if state["version"] > STATE_VERSION:
         raise InputError(f"This meter's state has version {state['version']}, from a newer wattwho. Upgrade wattwho.")
-    restored = _state_format().validate_python(state)
+    restored = _state_format().validate_python(_from_version_1(state) if state["version"] == 1 else state)
     if len(restored.facings) != phases:
         raise InputError(
             f"This meter had {len(restored.facings)} phase(s) and now has {phases}. Give it a new name, or a new site."
         )
     return restored
+
+
+def _from_version_1(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Its looks ended in two numbers that only its own test of steadiness used."""
+    upgraded = deepcopy(dict(state)) | {"version": 2}
+    for suspect in upgraded["suspects"]["by_run"].values():
+        for looks in ("points", "recent"):
+            suspect[looks] = [look[: len(Look._fields)] for look in suspect[looks]]
+    return upgraded

@@ -6,7 +6,7 @@ A record is sent again under its id when more is known, and the last one stands.
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, timedelta
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -243,6 +243,17 @@ class Usage:
 Record = Event | Run | Alarm | QualityIssue | Appliance | Usage
 
 _MOMENTS = ("time", "decided", "on", "off", "start", "end", "raised", "confirmed", "cleared", "overdue")
+
+
+class Move(NamedTuple):
+    """How far a load's own power moved between two looks at the line."""
+
+    time_s: float
+    lasted_s: float
+    share: float
+    """Of its power."""
+    error: float
+    """The standard error of `share`, from noise and from what the other loads may have done meanwhile."""
 
 
 def with_utc(record: dict[str, Any], epoch: datetime | None) -> dict[str, Any]:

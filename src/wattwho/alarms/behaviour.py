@@ -1,18 +1,11 @@
-"""How a charger behaves over minutes and hours, told from a load's power alone."""
+"""How a charger behaves over hours, told from a load's power alone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from wattwho.records import Floats, Stage
-
-_LAG_S = 30.0
-_STEADY_SHARE = 0.018
-"""A charger's power moves by less than this in half a minute, beyond its slow trend."""
-_STEADY_FLOOR_W = 1.2
-_NEIGHBOUR_SHARE = 0.08
 
 SHORTEST_RISE_S = 75 * 60.0
 _RISE_AN_HOUR = (0.012, 0.15)
@@ -29,38 +22,6 @@ class Look(NamedTuple):
     time_s: float
     power_w: float
     volts: float
-    stepped_volts: float
-    """The factor by which other loads' events have moved the voltage. Across those the power is assumed, not seen."""
-    neighbours_w: float
-    """The power of other electronics, whose wander may be taken for this load's."""
-
-
-def restlessness(looks: Sequence[Look]) -> float:
-    """The share of half minutes in which the power moved by more than a charger's would.
-
-    One false jump, from another load's event, spoils only the half minutes that span it.
-    """
-    time_s, power_w, volts, stepped_volts, neighbours_w = np.array(looks).T
-    stepped_volts /= stepped_volts[0]
-    power_w, volts = power_w / stepped_volts**2, volts / stepped_volts
-    later = np.searchsorted(time_s, time_s + _LAG_S)
-    earlier = np.flatnonzero(later < len(time_s))
-    later = later[earlier]
-    if len(earlier) < 8:
-        return 0.5
-    level = float(np.median(power_w))
-    neighbours = np.maximum(neighbours_w[earlier], neighbours_w[later])
-    allowed = np.hypot(max(_STEADY_SHARE * level, _STEADY_FLOOR_W), _NEIGHBOUR_SHARE * neighbours)
-
-    def share_beyond(exponent: int) -> float:
-        corrected = power_w * (volts[0] / volts) ** exponent
-        moves = corrected[later] - corrected[earlier]
-        trend = np.clip(np.median(moves), -0.03 * level, 0.005 * level)
-        # Half minutes with noisy neighbours say little either way.
-        return float(np.average(np.abs(moves - trend) > allowed, weights=1 / allowed))
-
-    # A switch-mode charger holds its power as the voltage moves; one with a transformer does not.
-    return min(share_beyond(exponent) for exponent in (0, 1, 2))
 
 
 def slow_rise(time_s: Floats, power_w: Floats, volts: Floats) -> float | None:

@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, with_config
 
-from wattwho.alarms.behaviour import SHORTEST_RISE_S, Look, StageFollower, restlessness, slow_rise
-from wattwho.records import CHARGER, SMALLEST_CHARGER_W, UNKNOWN, Alarm, ChargeCurve, Floats, Run
+from wattwho.alarms import steadiness
+from wattwho.alarms.behaviour import SHORTEST_RISE_S, Look, StageFollower, slow_rise
+from wattwho.records import CHARGER, SMALLEST_CHARGER_W, UNKNOWN, Alarm, ChargeCurve, Floats, Move, Run
 from wattwho.stored import StoredFloats
 from wattwho.view import EventView
 
 OVERDUE_AFTER_S = 8 * 3600.0
-_EARLY_VERDICT_S, _LAST_VERDICT_S = 180.0, 270.0
-_SURELY_STEADY, _STEADY_ENOUGH, _SURELY_RESTLESS = 0.10, 0.48, 0.80
-_SETTLING_S = 8.0
 _SUSPECT_W = (SMALLEST_CHARGER_W, 1000.0)
 _SUSPECT_TYPES = {CHARGER, UNKNOWN, "electronics", "heater", "motor", "filament_lamp", "ev_charger", "induction_cooker"}
 """What a charger with active power-factor correction may be taken for."""
-_MOST_POINTS = 240
+_MOST_POINTS, _MOST_MOVES = 240, 600
 _MINUTE_S, _RESEND_S = 60.0, 300.0
 
 
@@ -36,6 +34,8 @@ class Suspect:
     points: list[Look] = field(default_factory=list)
     """Every look until the verdict, and then a median for each `spacing_s`."""
     recent: list[Look] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
+    """The evidence for the verdict."""
     spacing_s: float = _MINUTE_S
     follower: StageFollower = field(default_factory=StageFollower)
     alarm: Alarm | None = None
@@ -44,6 +44,10 @@ class Suspect:
     @property
     def is_open(self) -> bool:
         return self.alarm is not None and self.alarm.cleared_s is None
+
+    @property
+    def is_raised(self) -> bool:
+        return self.alarm is not None and self.alarm.state == "raised"
 
     def columns(self) -> Floats:
         return np.array(self.points).reshape(-1, len(Look._fields)).T
@@ -95,7 +99,7 @@ class ChargeWatch:
         if suspect.run.type != CHARGER:
             self._withdraw(suspect, now_s, "The rest of its start showed it to be something else.")
             return
-        suspect.points.clear()
+        suspect.points, suspect.moves = [], []
         power_factor = view.power_w / float(view.volts.std() * view.amps.std())
         opening = "was already running" if view.direction == "running" else "started"
         evidence = (
@@ -104,15 +108,16 @@ class ChargeWatch:
         )
         self._update(suspect, now_s, state="raised", evidence=evidence, cleared_s=None)
 
-    def observe(self, run_id: int, look: Look, is_clear: bool, now_s: float) -> str | None:
-        """Take a look at a suspect. If its behaviour has just shown its waveform to mislead, give its true type.
+    def moves_of(self, run_id: int) -> list[Move] | None:
+        """Where a run's moves are to be noted, if its alarm awaits a verdict."""
+        suspect = self.suspects.by_run.get(run_id)
+        return suspect.moves if suspect and suspect.is_raised else None
 
-        A look that is not clear counts for nothing, so a raised alarm waits for as long as its load cannot be seen.
-        """
+    def observe(self, run_id: int, look: Look, now_s: float) -> str | None:
+        """Take a look at a suspect. If its behaviour has just shown its waveform to mislead, give its true type."""
         suspect = self.suspects.by_run[run_id]
-        if suspect.alarm and suspect.alarm.state == "raised":
-            if is_clear and look.time_s > suspect.run.on_s + _SETTLING_S:
-                suspect.points.append(look)
+        if suspect.is_raised:
+            suspect.points = [*suspect.points[1 - _MOST_POINTS :], look]
             self._judge(suspect, now_s)
             return None if suspect.is_open else "electronics"
         suspect.recent.append(look)
@@ -124,18 +129,17 @@ class ChargeWatch:
         """Confirm or withdraw a raised alarm, as soon as its behaviour is plain."""
         assert suspect.alarm is not None
         waited_s = now_s - suspect.watched_from_s
-        if waited_s < _EARLY_VERDICT_S or len(suspect.points) < 16:
+        is_steady = steadiness.verdict(suspect.moves, waited_s)
+        if is_steady is None:
+            del suspect.moves[:-_MOST_MOVES]
             return
-        share, power_w = restlessness(suspect.points), suspect.columns()[1]
-        is_last = waited_s >= _LAST_VERDICT_S
-        low_w, usual_w, high_w = np.percentile(power_w, [10, 50, 90])
-        if share <= (_STEADY_ENOUGH if is_last else _SURELY_STEADY) and power_w[-1] > 0.6 * power_w[0]:
+        low_w, usual_w, high_w = np.percentile(suspect.columns()[1], [2, 50, 98])
+        suspect.moves = []
+        if is_steady:
             words = f" It then held steady at {usual_w:.0f} W for {waited_s / 60:.0f} minutes, as a charger does."
             self._update(suspect, now_s, state="confirmed", confirmed_s=now_s, evidence=suspect.alarm.evidence + words)
-        elif is_last or share >= _SURELY_RESTLESS:
-            self._withdraw(suspect, now_s, f"It then wandered from {low_w:.0f} to {high_w:.0f} W, as a computer does.")
         else:
-            return
+            self._withdraw(suspect, now_s, f"It then wandered from {low_w:.0f} to {high_w:.0f} W, as a computer does.")
         suspect.points = suspect.points[::12]
 
     def _take_minute(self, suspect: Suspect, now_s: float) -> None:
@@ -168,7 +172,7 @@ class ChargeWatch:
             or suspect.run.power_w < _SUSPECT_W[0]
         ):
             return
-        time_s, power_w, volts, *_ = suspect.columns()
+        time_s, power_w, volts = suspect.columns()
         if (rise := slow_rise(time_s, power_w, volts)) is not None:
             evidence = (
                 f"A {power_w[-1]:.0f} W load has risen evenly by {rise:.1%} an hour for "

@@ -5,9 +5,11 @@ widen with its power. Each load takes the part of the change that these moves ex
 the charger's even under a heater.
 """
 
+import math
+
 import numpy as np
 
-from wattwho.compiled import compiled
+from wattwho.compiled import compiled, compiled_part
 from wattwho.mains.signature import LENGTH, ORDERS, size
 from wattwho.records import Floats
 
@@ -16,6 +18,8 @@ _SHIFT, _WIDENING = 0.15, 0.012
 """How far pulses move and widen for a given change of size, from the rectifier's circuit model."""
 _RESHAPING = 0.03
 """The variance of every other change of shape, relative to that of size."""
+_GRID_RESHAPING = 0.015
+"""The grid's flat top moves a steady rectifier's pulses about as much as this change of size would."""
 
 
 @compiled
@@ -34,32 +38,76 @@ def kinship(change: Floats, signature: Floats) -> float:
     return size(weights @ ways) / (size(change) + 1e-9)
 
 
+@compiled_part
+def _add_covariance(ways: Floats, covariance: Floats) -> None:
+    for j in range(LENGTH):
+        for k in range(LENGTH):
+            covariance[j, k] += ways[0, j] * ways[0, k] + ways[1, j] * ways[1, k] + ways[2, j] * ways[2, k]
+            covariance[j, j] += _RESHAPING * ways[0, k] ** 2 * (1 / LENGTH + (j == k))
+
+
+@compiled_part
+def _solve(system: Floats) -> None:
+    """Replace the columns that follow a covariance by its inverse times them.
+
+    This is Gauss-Jordan, which needs no pivoting on a covariance. LAPACK would cost a second to load.
+    """
+    for pivot in range(LENGTH):
+        for j in range(LENGTH):
+            factor = system[j, pivot] / system[pivot, pivot] * (j != pivot)
+            for k in range(pivot, system.shape[1]):
+                system[j, k] -= factor * system[pivot, k]
+    for j in range(LENGTH):
+        for k in range(LENGTH, system.shape[1]):
+            system[j, k] /= system[j, j]
+
+
 @compiled
 def share_drift(drift: Floats, spreads: Floats, pulsed: Floats, base_variances: Floats, shares: Floats) -> None:
     """Fill `shares` with each load's part of `drift`. A row of `spreads` is a signature times its mobility."""
     count = len(spreads)
-    covariances, total = np.zeros((count, LENGTH, LENGTH)), np.zeros((LENGTH, LENGTH + 1))
+    covariances, system = np.zeros((count, LENGTH, LENGTH)), np.zeros((LENGTH, LENGTH + 1))
     ways = np.zeros((3, LENGTH))
     for load in range(count):
         _ways_to_move(spreads[load], pulsed[load], ways)
-        for j in range(LENGTH):
-            for k in range(LENGTH):
-                covariances[load, j, k] += ways[0, j] * ways[0, k] + ways[1, j] * ways[1, k] + ways[2, j] * ways[2, k]
-                covariances[load, j, j] += _RESHAPING * ways[0, k] ** 2 * (1 / LENGTH + (j == k))
-            for k in range(LENGTH):
-                total[j, k] += covariances[load, j, k]
+        _add_covariance(ways, covariances[load])
+        _add_covariance(ways, system)
     for j in range(LENGTH):
-        total[j, j] += base_variances[j]
-        total[j, LENGTH] = drift[j]
-
-    # Gauss-Jordan, which needs no pivoting on a covariance. LAPACK would cost a second to load.
-    for pivot in range(LENGTH):
-        for j in range(LENGTH):
-            factor = total[j, pivot] / total[pivot, pivot] * (j != pivot)
-            for k in range(pivot, LENGTH + 1):
-                total[j, k] -= factor * total[pivot, k]
+        system[j, j] += base_variances[j]
+        system[j, LENGTH] = drift[j]
+    _solve(system)
     for load in range(count):
         for j in range(LENGTH):
             shares[load, j] = 0.0
             for k in range(LENGTH):
-                shares[load, j] += covariances[load, j, k] * total[k, LENGTH] / total[k, k]
+                shares[load, j] += covariances[load, j, k] * system[k, LENGTH]
+
+
+@compiled
+def own_share(drift: Floats, own: Floats, spreads: Floats, pulsed: Floats, noise: Floats) -> tuple[float, float]:
+    """By what share a rectifier's size moved in `drift`, and the standard error of that, with no prior on it.
+
+    This is generalised least squares. With s its signature and C the covariance of `noise` and the other loads' moves,
+
+        share = sᵀC⁻¹d / sᵀC⁻¹s        error = (sᵀC⁻¹s)^-½
+
+    so it listens where the others are quiet. The error grows if the fit leaves more than C allows.
+    """
+    system, ways = np.zeros((LENGTH, LENGTH + 2)), np.zeros((3, LENGTH))
+    for load in range(len(spreads)):
+        _ways_to_move(spreads[load], pulsed[load], ways)
+        _add_covariance(ways, system)
+    _ways_to_move(own, _GRID_RESHAPING, ways)
+    for j in range(LENGTH):
+        ways[0, j], system[j, LENGTH], system[j, LENGTH + 1] = 0.0, own[j], drift[j]
+        for k in range(LENGTH):
+            system[j, k] += noise[j, k]
+    _add_covariance(ways, system)
+    _solve(system)
+    information, along, whole = 0.0, 0.0, 0.0
+    for j in range(LENGTH):
+        information += own[j] * system[j, LENGTH]
+        along += drift[j] * system[j, LENGTH]
+        whole += drift[j] * system[j, LENGTH + 1]
+    misfit = (whole - along * along / information) / (LENGTH - 1)
+    return along / information, math.sqrt(max(misfit, 1.0) / information)

@@ -36,8 +36,6 @@ class Ledger:
     base_since_s: float = 0.0
     base_least_w: float = 0.0
     """What the base has held all the time since `base_since_s`."""
-    stepped_volts: float = 1.0
-    """The product of the voltage's jumps at events, as against its drift between them."""
     watts: StoredFloats = field(default_factory=_nothing)
     """Its product with a signature is the power at the latest voltage."""
     lowest_w: list[float] = field(default_factory=lambda: [LARGEST_NEW_ALWAYS_ON_W, 1e9])
@@ -66,7 +64,6 @@ class Ledger:
 
     def cross(self, step: Step, loads: list[Load]) -> None:
         """Move on to the voltage after a step."""
-        self.stepped_volts *= step.after.volts_rms / step.before.volts_rms
         self._take_volts(step.after.volts)
         self.price(loads)
 

@@ -14,7 +14,6 @@ STARTING_S = 10.0
 _MOST_LEVELS = 4
 _RESTLESS_S = 600.0
 _SETTLING_S = 6.0
-_LARGEST_MONITOR_W = 70.0
 
 
 class Traits(NamedTuple):
@@ -76,7 +75,6 @@ class Load:
     """When it last stepped to a level of its own choosing."""
     parent_id: int = 0
     """A larger rectifier of which this may be no more than a step up. It is folded in if that proves restless."""
-    first_w: float = 0.0
     is_distinct: bool = False
     """Its start had a surge or a charger's ramp, so it is surely a load of its own."""
     ran_up: bool = False
@@ -140,12 +138,6 @@ class Load:
             phase=self.phase,
             appliance_id=self.appliance_id,
         )
-
-
-def family_w(load: Load, loads: list[Load]) -> float:
-    """A load's power with its possible steps up. A small one may well be a monitor, so only its moves count."""
-    steps = (other for other in loads if other.parent_id == load.id)
-    return load.power_w + sum(step.power_w - step.first_w * (step.first_w < _LARGEST_MONITOR_W) for step in steps)
 
 
 def is_drowned(load: Load, loads: list[Load], time_s: float) -> bool:

@@ -45,8 +45,7 @@ class Runs:
         load = books.open(change.signature, switching.phases, view.start_s, view.settled_s, change.noise_w)
         load.is_distinct = switching.is_plugged_in(guess.type)
         load.ran_up = guess.type in ("motor", "brushed_motor") and switching.overshoot_w > 0.15 * view.power_w + 5
-        if parent is not None:
-            load.parent_id, load.first_w = parent.id, load.power_w
+        load.parent_id = parent.id if parent else 0
         books.name(load, view, guess)
         self.starts[load] = Start(view, books.event(load, "on", view))
         self._book_transient(load, switching)

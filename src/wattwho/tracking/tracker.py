@@ -13,14 +13,18 @@ from wattwho.tracking.matching import Change, Match
 from wattwho.tracking.runs import Runs
 from wattwho.tracking.stages import continues
 from wattwho.tracking.switching import Switching
+from wattwho.tracking.witness import MovesOf, Witness
 
 
 class Tracker:
-    def __init__(self, books: Books) -> None:
-        self._books, self.runs = books, Runs(books)
+    def __init__(self, books: Books, moves_of: MovesOf) -> None:
+        self._books, self.runs, self._witness = books, Runs(books), Witness(books, moves_of)
         self._settled_s = 0.0
 
     def look(self, phase: int, lull: Lull) -> None:
+        if lull.place == "first":
+            self._witness.skip_to(phase, lull.steady, lull.mark)
+        self._witness.see(phase, lull.steady, lull.mark)
         self.runs.reconcilers[phase].look(lull)
         self.runs.review(phase, lull)
 
@@ -28,12 +32,13 @@ class Tracker:
         """Take the steps, one for each of its phases, that one switching made."""
         switching = self._reach(steps)
         self.runs.forget_before(switching.time_s)
-        if self._is_artefact(switching):
-            return
         loads = [load for load in self._books.loads if steps.keys() <= load.phase_w.keys()]
-        if not (self._rise if switching.view.direction == "on" else self._fall)(switching, loads):
-            for phase, step in steps.items():
+        explain = self._rise if switching.view.direction == "on" else self._fall
+        is_explained = self._is_artefact(switching) or explain(switching, loads)
+        for phase, step in steps.items():
+            if not is_explained:
                 self.runs.reconcilers[phase].follow(step.after, switching.time_s)
+        self._witness.cross(switching, is_explained)
 
     def _reach(self, steps: dict[int, Step]) -> Switching:
         """Bring the books up to the moment of a switching, and measure it in their terms."""
@@ -41,6 +46,7 @@ class Tracker:
         views = [step.view() for step in steps.values()]
         for (phase, step), view in zip(steps.items(), views, strict=True):
             ledger = books.ledgers[phase]
+            self._witness.see(phase, step.before, step.start)
             self.runs.reconcilers[phase].compare(step.before, step.start)
             signature = ledger.signature(view.volts, view.amps)
             signatures[phase] = signature if view.direction == "on" else -signature

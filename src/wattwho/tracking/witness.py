@@ -1,0 +1,98 @@
+"""How far a suspected charger's own power moves, read straight from the line.
+
+Its tracked power will not do: every other load's event leaves a small error in that, and a few of those add up to a
+calm computer's wander. So only steady windows with no switching between them are compared.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from wattwho.detection.readings import Mark, Steady
+from wattwho.mains.signature import LENGTH, components, size
+from wattwho.records import Floats, Move
+from wattwho.tracking.books import Books
+from wattwho.tracking.drift import own_share
+from wattwho.tracking.loads import Load, is_drowned
+from wattwho.tracking.switching import Switching
+
+MovesOf = Callable[[int], list[Move] | None]
+"""From a run's id to the list in which its moves are wanted, if they are."""
+
+_SETTLING_S = 3.0
+_FEWEST_CYCLES = 6
+_ELECTRONICS, _OTHERS = 1.7, 0.3
+"""Factors on a load's mobility. Within seconds a laptop can burst, and a motor hardly moves."""
+_LAW_DOUBT = 0.5
+"""How far a load's `holding` may be from its type's. Only a heater's is sure."""
+_SHRINKAGE = 0.7 + 0.3 * np.eye(LENGTH)
+"""A few dozen cycles give the harmonics' correlations only roughly."""
+
+
+class Witness:
+    def __init__(self, books: Books, moves_of: MovesOf) -> None:
+        self._books, self._moves_of = books, moves_of
+        self._last: dict[int, tuple[Steady, float]] = {}
+
+    def skip_to(self, phase: int, steady: Steady, mark: Mark) -> None:
+        """Go on from a window, with no claim about what led to it."""
+        self._last[phase] = steady, mark.time_s
+
+    def see(self, phase: int, steady: Steady, mark: Mark) -> None:
+        """Take a window that follows the last one with no switching between."""
+        before, before_s = self._last.get(phase, (steady, 0.0))
+        if steady is before:
+            return
+        self.skip_to(phase, steady, mark)
+        for load, moves in self._suspects(phase, mark.time_s):
+            if min(len(before.cycles_amps), len(steady.cycles_amps)) >= _FEWEST_CYCLES:
+                share, error = self._measure(load, phase, before, steady, mark.time_s)
+                moves.append(Move(mark.time_s, mark.time_s - before_s, share, error))
+
+    def cross(self, switching: Switching, is_explained: bool) -> None:
+        """Take a step that the tracker has dealt with. One that it could not explain is a drift like any other."""
+        for phase, step in switching.steps.items():
+            for load, moves in self._suspects(phase, switching.time_s):
+                share = math.copysign(switching.change.size / size(load.signature), switching.change.power_w)
+                if load.wandered_s == switching.time_s:
+                    moves.append(Move(switching.time_s, 0.0, share, 0.0))
+                elif not is_explained and abs(share) < 0.5 and not switching.has_surge:
+                    self.see(phase, step.after, step.settled)
+            self.skip_to(phase, step.after, step.settled)
+
+    def _suspects(self, phase: int, time_s: float) -> list[tuple[Load, list[Move]]]:
+        return [
+            (load, moves)
+            for load in self._books.loads
+            if (moves := self._moves_of(load.id)) is not None
+            and phase in load.phase_w
+            and time_s - load.settled_s > _SETTLING_S
+            and not is_drowned(load, self._books.on_phase(phase), time_s)
+        ]
+
+    def _measure(self, load: Load, phase: int, before: Steady, after: Steady, time_s: float) -> tuple[float, float]:
+        ledger, loads = self._books.ledgers[phase], self._books.on_phase(phase)
+        swell = (after.volts_rms / before.volts_rms) ** 2 - 1
+        signatures = np.array([each.signature[ledger.span] for each in loads])
+        holding = np.array([each.traits.holding for each in loads])
+        drift = components(after.amps - before.amps_under(after.volts)) * after.volts_rms + swell * holding @ signatures
+
+        def spread(other: Load) -> float:
+            mobility = other.mobility(time_s) * (_ELECTRONICS if other.type == "electronics" else _OTHERS)
+            is_own = load.id in (other.id, other.parent_id)
+            return 0.0 if is_own else math.hypot(mobility, swell * _LAW_DOUBT * (other.traits.holding > 0))
+
+        noise = (_scatter(before) + _scatter(after)) * _SHRINKAGE + np.eye(LENGTH) * (
+            0.1 + 0.005 * size(ledger.base)
+        ) ** 2
+        spreads = signatures * np.array([[spread(other)] for other in loads])
+        pulsed = np.array([float(other.traits.is_electronic) for other in loads])
+        share, error = own_share(drift, load.signature[ledger.span], spreads, pulsed, noise)
+        return share, math.hypot(error, swell * _LAW_DOUBT)
+
+
+def _scatter(steady: Steady) -> Floats:
+    """The covariance of a window's mean signature, from how its cycles differ."""
+    strays = components(steady.cycles_amps - steady.amps) * (steady.volts_rms / len(steady.cycles_amps))
+    return strays.T @ strays
