@@ -168,10 +168,11 @@ class Monitor:
         if not suspects:
             return
         for load in self._books.on_phase(phase):
-            if load.id in suspects:
-                if kind := self._watch.observe(load.id, Look(mark.time_s, load.power_w, volts), self._books.now_s):
-                    self._books.identify(load, kind, load.confidence, suspects[load.id].volts, suspects[load.id].amps)
-                    self._books.announce(load)
+            if load.id not in suspects:
+                continue
+            if kind := self._watch.observe(load.id, Look(mark.time_s, load.power_w, volts), self._books.now_s):
+                self._books.identify(load, kind, load.confidence, suspects[load.id].volts, suspects[load.id].amps)
+                self._books.announce(load)
 
     def _follow_run(self, run: Run, view: EventView | None) -> None:
         self._watch.follow_run(run, view, self._books.now_s)

@@ -79,6 +79,8 @@ class Load:
     """Its start had a surge or a charger's ramp, so it is surely a load of its own."""
     ran_up: bool = False
     """It is a motor whose run-up was seen."""
+    guest_id: int = 0
+    """The appliance that last came and went during its run, and may have been only a faster speed of it."""
     burst_w: float = 0.0
     """How much more it has been seen to draw for a moment."""
     reported_change_s: float | None = None

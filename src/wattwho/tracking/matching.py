@@ -13,7 +13,7 @@ from wattwho.records import CHARGER, SMALLEST_CHARGER_W, UNKNOWN, Floats
 from wattwho.tracking.drift import kinship
 from wattwho.tracking.loads import SMALLEST_LOAD_W, STARTING_S, Load, neighbours_w
 
-_AKIN, _LOOSELY_AKIN = 0.88, 0.65
+_CLOSELY_AKIN, _AKIN, _LOOSELY_AKIN = 0.95, 0.88, 0.65
 _SMALLEST_PARENT_W = 70.0
 _LONGEST_BURST_S, _LARGEST_BURST_W = 2.5, 45.0
 _LARGEST_PAIRED = 12
@@ -136,7 +136,7 @@ def match_parent(change: Change, loads: list[Load], kind: str) -> Load | None:
             continue
         if is_pulsed and share < 0.7 and distortion(load.signature) > PULSED and _kinship(change, load) > _AKIN:
             return load
-        if share < 0.2 and likeness(change.signature, load.signature) > 0.98:
+        if share < 0.2 and _likeness_of_move(change, load) > 0.98:
             return load
     return None
 
@@ -156,25 +156,45 @@ def match_speed(change: Change, loads: list[Load]) -> Load | None:
     return next((load for load in motors if likeness(change.signature, load.signature) > 0.997), None)
 
 
+def match_boosted(guest: Load, loads: list[Load]) -> Load | None:
+    """The motor of which a smaller one of just its shape, come and gone with no run-up, may have been a faster speed."""
+    if guest.type != "motor" or guest.ran_up:
+        return None
+    motors = (
+        load for load in loads if load.type == "motor" and load.on_s < guest.on_s and load.power_w > guest.power_w
+    )
+    return next((load for load in motors if likeness(guest.signature, load.signature) > 0.99), None)
+
+
 def _wander_margin(change: Change, load: Load, kind: str) -> float:
     """By how much a step is more like a move of this load than it needs to be; 0 or less rules the load out."""
     share = abs(change.power_w) / max(power_of(load.signature), 1.0)
     is_burst = abs(change.power_w) < 1.3 * load.burst_w
     is_pulsed, is_restless = distortion(load.signature) > PULSED or is_burst, load.is_restless(change.time_s)
-    alike = likeness(change.signature, load.signature) * math.copysign(1, change.power_w)
+    alike = _likeness_of_move(change, load)
     if is_pulsed and (is_restless or change.power_w < 0):
         largest = 1.2 if load.power_w > _SMALLEST_PARENT_W or is_burst else 0.5  # small supplies are much alike
         is_possible = share < min(largest + 0.1, 0.8) if change.power_w < 0 else change.size < largest * load.peak
         is_as_pulsed = distortion(change.signature) > 0.7 * distortion(load.signature)
-        if not is_possible or not is_as_pulsed or (kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25):
+        if not is_possible or not is_as_pulsed:
             return 0.0
-        return _kinship(change, load) - (_LOOSELY_AKIN if is_restless else _AKIN)
+        is_other_kind = kind not in (UNKNOWN, "electronics", CHARGER) and share > 0.25
+        return _kinship(change, load) - (_CLOSELY_AKIN if is_other_kind else _LOOSELY_AKIN if is_restless else _AKIN)
     if change.power_w < 0:
         return alike - (0.93 if is_restless else 0.97) if share < 0.8 else 0.0
     if load.type in ("induction_cooker", "ev_charger"):
         return alike - 0.97 if kind == load.type and share < 0.6 else 0.0
     is_plausible = share < (0.9 if kind in (UNKNOWN, load.type) else 0.25)
     return alike - 0.95 if is_restless and is_plausible else 0.0
+
+
+def _likeness_of_move(change: Change, load: Load) -> float:
+    """A supply's filter draws the same reactive current at any load, so its moves may lack that."""
+    unfiltered = load.signature.copy()
+    unfiltered[1::LENGTH] = 0
+    return max(
+        likeness(change.signature, each) * math.copysign(1, change.power_w) for each in (load.signature, unfiltered)
+    )
 
 
 def _kinship(change: Change, load: Load) -> float:

@@ -14,12 +14,12 @@ from wattwho.tracking.reconciling import Reconciler
 from wattwho.tracking.switching import Switching
 from wattwho.view import EventView
 
-LONGEST_PAUSE_S = 3.0
+LONGEST_PAUSE_S = 2.5
 """A load that comes back within this time is pulsing, and its run goes on."""
 LONGEST_REST_S = 45.0
 """A magnetron that is off for longer has finished, and what is left was never the microwave's."""
-_WANDER_REPORT_S = 30.0
-"""A supply that never holds still gets one event in this time."""
+_WANDER_REPORT_S = (30.0, 900.0)
+"""A supply that never holds still gets one event in this time, which grows as its run goes on."""
 
 
 class Start(NamedTuple):
@@ -83,7 +83,8 @@ class Runs:
         self._book_transient(load, switching)
         books.announce(load)
         last_s = load.reported_change_s if wanders else None
-        is_due = last_s is None or switching.time_s - last_s > _WANDER_REPORT_S
+        soonest_s, latest_s = _WANDER_REPORT_S
+        is_due = last_s is None or switching.time_s - last_s > min(max(last_s - load.on_s, soonest_s), latest_s)
         if is_due and switching.view.power_w > max(SMALLEST_LOAD_W, 0.1 * load.power_w):
             load.reported_change_s = switching.time_s
             event = books.event(load, "change", switching.view)
@@ -100,6 +101,14 @@ class Runs:
     def end_burst(self, brief: Load, supply: Load, fall: Switching) -> None:
         brief.parent_id, supply.burst_w = supply.id, max(supply.burst_w, brief.power_w)
         self.change(supply, fall)
+
+    def note_boost(self, motor: Load, guest: Load, fall: Switching) -> None:
+        """Once may be another motor. The same one twice within a run is a speed, and is a change from now on."""
+        if motor.guest_id == guest.appliance_id:
+            speed = motor.signature - fall.change.signature
+            motor.remember(speed)
+            self.books.learn_level(motor, fall.view.volts, speed)
+        motor.guest_id = guest.appliance_id
 
     def stop_among_others(self, load: Load, switching: Switching) -> None:
         """End a load that made only a part of a step."""

@@ -17,6 +17,7 @@ _LONG_RAMP_S = (6.5, 120.0)
 """The detector cuts a ramp that is this long into several steps."""
 _FAN_AND_LAMP_W, _LONGEST_LEAD_S = 80.0, 8.0
 _COLD_MAGNETRON_W = 450.0
+_LONGEST_STALL_S, _SMALLEST_COMPRESSOR_W = 3.0, 35.0
 
 Classify = Callable[[EventView], Guess]
 
@@ -33,15 +34,28 @@ def continues(load: Load, so_far: EventView, rise: Switching, guess: Guess, clas
         return False
     if _is_microwave_stage(load, so_far, rise, guess, classify):
         return True
-    both_electronic = load.traits.is_electronic and traits_of(guess.type, rise.change.signature).is_electronic
+    is_pulsed = distortion(rise.change.signature) > PULSED
+    is_electronic = is_pulsed if guess.type == UNKNOWN else traits_of(guess.type, rise.change.signature).is_electronic
+    both_electronic = load.traits.is_electronic and is_electronic
     if pause_s < _UNBROKEN_S:
         is_ramp = rise.lasted_s > _GRADUAL_S or lasted_s > 3 * _GRADUAL_S
         is_more = alike > 0.55 if both_electronic else alike > 0.9 and is_ramp
     else:
         is_small = rise.view.power_w < (1.5 if load.is_distinct else 0.8) * so_far.power_w
-        is_same_kind = guess.type in (load.type, UNKNOWN) or distortion(rise.change.signature) > PULSED
+        is_same_kind = guess.type in (load.type, UNKNOWN) or is_pulsed
         is_more = both_electronic and is_small and is_same_kind and alike > (0.985 if load.type == CHARGER else 0.93)
     return is_more and not rise.has_inrush
+
+
+def ends_run_up(load: Load, so_far: EventView, fall: Switching, classify: Classify) -> bool:
+    """Whether a fall is a motor's start winding cutting out. A fridge stalls on it for long enough to seem settled."""
+    left_w = so_far.power_w - fall.view.power_w
+    return (
+        fall.time_s - load.on_s < _LONGEST_STALL_S
+        and max(_SMALLEST_COMPRESSOR_W, 0.03 * so_far.power_w, 5 * fall.change.noise_w) < left_w < 0.5 * so_far.power_w
+        and likeness(fall.change.signature, load.signature) < -0.95
+        and classify(so_far.then(fall.view)).type in ("compressor", "motor")
+    )
 
 
 def _is_microwave_stage(load: Load, so_far: EventView, rise: Switching, guess: Guess, classify: Classify) -> bool:

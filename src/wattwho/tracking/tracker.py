@@ -11,7 +11,7 @@ from wattwho.tracking.books import Books
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Load
 from wattwho.tracking.matching import Change, Match
 from wattwho.tracking.runs import Runs
-from wattwho.tracking.stages import continues
+from wattwho.tracking.stages import continues, ends_run_up
 from wattwho.tracking.switching import Switching
 from wattwho.tracking.witness import MovesOf, Witness
 
@@ -99,6 +99,10 @@ class Tracker:
 
     def _fall(self, fall: Switching, loads: list[Load]) -> bool:
         runs, change, ledger = self.runs, fall.change, self._books.ledgers[fall.phases[0]]
+        for load in loads:
+            if load in runs.starts and ends_run_up(load, runs.starts[load].view, fall, self._books.classify):
+                runs.add_stage(load, fall)
+                return True
         if known := matching.match_known(change, loads):
             self._fall_as_known(fall, known)
             return True
@@ -121,10 +125,13 @@ class Tracker:
         return True
 
     def _end(self, load: Load, fall: Switching) -> None:
-        if supply := matching.match_burst(load, fall.time_s, self._books.on_phase(fall.phases[0])):
+        loads = self._books.on_phase(fall.phases[0])
+        if supply := matching.match_burst(load, fall.time_s, loads):
             self.runs.end_burst(load, supply, fall)
-        else:
-            splitting.stop_whole(self.runs, load, fall)
+            return
+        splitting.stop_whole(self.runs, load, fall)
+        if motor := matching.match_boosted(load, loads):
+            self.runs.note_boost(motor, load, fall)
 
     def _fall_as_known(self, fall: Switching, known: Match) -> None:
         first, *others = known.loads

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wattwho.detection.cusum import BLOCK
 from wattwho.detection.readings import Mark, Steady
 from wattwho.mains.signature import LENGTH, components, size
 from wattwho.records import Floats, Move
@@ -21,7 +22,6 @@ MovesOf = Callable[[int], list[Move] | None]
 """From a run's id to the list in which its moves are wanted, if they are."""
 
 _SETTLING_S = 3.0
-_FEWEST_CYCLES = 6
 _ELECTRONICS, _OTHERS = 1.7, 0.3
 """Factors on a load's mobility. Within seconds a laptop can burst, and a motor hardly moves."""
 _LAW_DOUBT = 0.5
@@ -46,7 +46,7 @@ class Witness:
             return
         self.skip_to(phase, steady, mark)
         for load, moves in self._suspects(phase, mark.time_s):
-            if min(len(before.cycles_amps), len(steady.cycles_amps)) >= _FEWEST_CYCLES:
+            if min(len(before.cycles_amps), len(steady.cycles_amps)) >= 2 * BLOCK:
                 share, error = self._measure(load, phase, before, steady, mark.time_s)
                 moves.append(Move(mark.time_s, mark.time_s - before_s, share, error))
 
@@ -93,6 +93,7 @@ class Witness:
 
 
 def _scatter(steady: Steady) -> Floats:
-    """The covariance of a window's mean signature, from how its cycles differ."""
-    strays = components(steady.cycles_amps - steady.amps) * (steady.volts_rms / len(steady.cycles_amps))
-    return strays.T @ strays
+    """The covariance of a window's mean signature. Cycles a BLOCK apart are alike even where a cooker skips some."""
+    cycles = components(steady.cycles_amps)
+    strays = cycles[BLOCK:] - cycles[:-BLOCK]
+    return strays.T @ strays * (steady.volts_rms**2 / (2 * len(strays) * len(cycles)))
