@@ -6,7 +6,7 @@ import numpy as np
 
 from wattwho.detection.readings import Mark, Steady, Step
 from wattwho.mains.signature import LENGTH, components, cycle_of, size
-from wattwho.records import Floats, Usage
+from wattwho.records import CHARGER, Floats, Usage
 from wattwho.stored import StoredFloats
 from wattwho.tracking.drift import share_drift
 from wattwho.tracking.loads import Load, neighbours_w
@@ -62,10 +62,21 @@ class Ledger:
         """A cycle's signature, as the load would draw it at the reference voltage if it followed V²."""
         return components(amps) * self._take_volts(volts)
 
-    def cross(self, step: Step, loads: list[Load]) -> None:
-        """Move on to the voltage after a step."""
+    def cross(self, step: Step, loads: list[Load]) -> Floats:
+        """Move on to the voltage after a step, and give the part of the step that was only the chargers' answer to that.
+
+        Steps are measured as if all loads followed V². A charger holds its power, so seems to rise as the voltage falls.
+        """
+        seeming, jump = _nothing(), (step.before.volts_rms / step.after.volts_rms) ** 2 - 1
+        for load in loads:
+            if load.type == CHARGER:
+                gain = load.signature[self.span] * jump
+                load.signature[self.span] += gain
+                load.settled_signature[self.span] += gain
+                seeming += gain
         self._take_volts(step.after.volts)
         self.price(loads)
+        return seeming
 
     def _take_volts(self, volts: Floats) -> float:
         """Make this the latest voltage, and give the factor from amperes at it to a signature."""

@@ -220,6 +220,8 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
         is_well_known = load.type == CHARGER or change.time_s - load.settled_s < STARTING_S
         share = 0.08 if is_well_known else 0.2
         least_w = max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w, tapered_w(load))
+        if load.type == "electronics" and load.is_restless(change.time_s):
+            least_w += min(_strayed_w(load, loads), 0.2 * power_w)
         return power_w + change.power_w < least_w and not _magnetron_rests(change, load)
 
     return min(
@@ -227,6 +229,12 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
         key=remainder,
         default=None,
     )
+
+
+def _strayed_w(load: Load, loads: list[Load]) -> float:
+    """What the other electronics have lost by drift, which this one's wander may have drawn to itself."""
+    others = (other for other in loads if other is not load and other.traits.is_electronic)
+    return sum(max(power_of(other.settled_signature - other.signature), 0.0) for other in others)
 
 
 def match_host(change: Change, loads: list[Load]) -> Load | None:

@@ -49,8 +49,8 @@ class Tracker:
             self._witness.see(phase, step.before, step.start)
             self.runs.reconcilers[phase].compare(step.before, step.start)
             signature = ledger.signature(view.volts, view.amps)
-            signatures[phase] = signature if view.direction == "on" else -signature
-            ledger.cross(step, books.on_phase(phase))
+            seeming = ledger.cross(step, books.on_phase(phase))
+            signatures[phase] = (signature if view.direction == "on" else -signature) - seeming
             noise_w = hypot(noise_w, step.noise_w, 0.001 * min(abs(step.before.power_w), abs(step.after.power_w)))
         view = across(views)
         quiet_since_s, self._settled_s = self._settled_s, view.settled_s
@@ -69,8 +69,9 @@ class Tracker:
         if is_cloud and distortion(change.signature) < 0.1 and not switching.has_inrush:
             ledger.move_base(change.signature[ledger.span])
             return True
-        # Steps are measured as if all loads followed V². One that holds its power seems to rise as the voltage falls.
-        held_w = ledger.base_w + sum(load.traits.holding * load.power_w for load in self._books.on_phase(phase))
+        # Other loads may hold their power too, but not surely enough for the ledger to allow for it in every step.
+        others = (load for load in self._books.on_phase(phase) if load.type != CHARGER)
+        held_w = ledger.base_w + sum(load.traits.holding * load.power_w for load in others)
         seeming_w = held_w * ((step.before.volts_rms / step.after.volts_rms) ** 2 - 1)
         if seeming_w * change.power_w > 0 and abs(change.power_w) < 1.1 * abs(seeming_w) + 8 < 3 * abs(seeming_w):
             reconciler.follow(step.after, switching.time_s)
