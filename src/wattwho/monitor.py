@@ -204,7 +204,7 @@ def _restore(state: Mapping[str, Any] | None, phases: int) -> _State:
 
 def _from_version_1(state: Mapping[str, Any]) -> dict[str, Any]:
     """Its looks ended in two numbers that only its own test of steadiness used."""
-    upgraded = deepcopy(dict(state)) | {"version": 2}
+    upgraded: dict[str, Any] = deepcopy(dict(state)) | {"version": 2}
     for suspect in upgraded["suspects"]["by_run"].values():
         for looks in ("points", "recent"):
             suspect[looks] = [look[: len(Look._fields)] for look in suspect[looks]]

@@ -254,6 +254,8 @@ class Move(NamedTuple):
     """Of its power."""
     error: float
     """The standard error of `share`, from noise and from what the other loads may have done meanwhile."""
+    is_drowned: bool
+    """A computer of like size was running too, so a move may be that one's after all."""
 
 
 def with_utc(record: dict[str, Any], epoch: datetime | None) -> dict[str, Any]:

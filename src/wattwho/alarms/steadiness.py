@@ -10,47 +10,61 @@ import numpy as np
 
 from wattwho.records import Floats, Move
 
+WEIGHED_S = 300.0
+"""Older moves are forgotten."""
 _PERIOD_S = 30.0
 _EARLY_S, _LAST_S = 180.0, 270.0
 _FEWEST_PERIODS = 6
 _WANDER, _JUMPING = 0.03, 0.3
 """A computer moves by about this share of its power, between this share of looks."""
-_RIPPLE, _CREEP = 0.002, 0.006
+_RIPPLE, _CREEP = 0.002, 0.005
 """What a charger itself may move between two looks, and in half a minute beyond its trend."""
+_NARROW = 0.055
+"""On a quiet line a charger's own fan or ripple shows clearly, but it stays within this band."""
 _TREND_A_SECOND = (-0.001, 0.0002)
 """From the fastest taper to the fastest rise."""
 _BLURRED = 0.015
-_ODDS = (-2.0, 3.0)
-_PLAINLY_STEADY, _PLAINLY_WANDERING = -1.2, 2.3
+"""A move with this error counts half towards a creep, so that one blurred look does not hide the rest."""
+_ODDS = (-2.0, 4.0)
+_PLAINLY_STEADY, _PLAINLY_WANDERING = -1.2, 3.0
 
 
 def verdict(moves: Sequence[Move], waited_s: float) -> bool | None:
     """True for steady and False for wandering. None while it is too early to say, or too little has been seen."""
     if waited_s < _EARLY_S or len(moves) < _FEWEST_PERIODS:
         return None
-    odds = wander_odds(moves)
+    odds, band = _weigh(moves)
     if len(odds) < _FEWEST_PERIODS:
         return None
-    if waited_s >= _LAST_S or odds.max() < _PLAINLY_STEADY or odds.mean() > _PLAINLY_WANDERING:
-        return bool(odds.sum() < 0)
-    return None
+    if waited_s >= _LAST_S:
+        return bool(odds.sum() < 0 or band < _NARROW)
+    if odds.max() < _PLAINLY_STEADY:
+        return True
+    return False if odds.mean() > _PLAINLY_WANDERING and band > 2 * _NARROW else None
 
 
-def wander_odds(moves: Sequence[Move]) -> Floats:
-    """The log odds of a computer against a charger, for each half minute that has a move in it."""
-    time_s, lasted_s, shares, errors = np.array(moves).T
+def _weigh(moves: Sequence[Move]) -> tuple[Floats, float]:
+    """The log odds of a computer for each half minute, latest first, and the band in which the power stayed."""
+    time_s, lasted_s, shares, errors, drowned = np.array(moves).T
     periods = np.unique((time_s[-1] - time_s) // _PERIOD_S, return_inverse=True)[1]
     errors = np.hypot(errors, _RIPPLE)
-    # One look under a noisy neighbour would drown the rest of its half minute.
     weights = 1 / (1 + (errors / _BLURRED) ** 2)
-    rates = np.bincount(periods, weights * shares) / (np.bincount(periods, weights * lasted_s) + 1e-6)
-    shares = shares - lasted_s * np.clip(np.median(rates), *_TREND_A_SECOND)
 
-    jumps = np.logaddexp(np.log(1 - _JUMPING), np.log(_JUMPING) + _odds_of(shares, errors))
-    # Neighbouring moves share a window, whose noise cancels in their sum.
-    creep_errors = np.hypot(0.6 * np.sqrt(np.bincount(periods, (weights * errors) ** 2)), _CREEP)
-    creeps = 2 * _odds_of(np.bincount(periods, weights * shares), creep_errors)
-    return np.asarray(np.clip(np.logaddexp(np.bincount(periods, jumps), creeps) - np.log(2), *_ODDS))
+    def by_period(values: Floats) -> Floats:
+        return np.asarray(np.bincount(periods, values), float)
+
+    # A taper may have begun at any time, so each half minute is excused as much of the latest trend as it shows.
+    rates = by_period(weights * shares) / (by_period(weights * lasted_s) + 1e-6)
+    trend = np.clip(np.median(rates[:5]), *_TREND_A_SECOND)
+    shares = shares - lasted_s * np.clip(rates, min(trend, 0), max(trend, 0))[periods]
+
+    jumps = by_period(np.logaddexp(np.log(1 - _JUMPING), np.log(_JUMPING) + _odds_of(shares, errors)))
+    # Moves in a row share a window, whose noise cancels in their sum. That is one number against many, so counts twice.
+    creep_errors = np.hypot(0.6 * np.sqrt(by_period((weights * errors) ** 2)), _CREEP)
+    creeps = 2 * _odds_of(by_period(weights * shares), creep_errors)
+    odds = np.clip(np.logaddexp(jumps, creeps) - np.log(2), *_ODDS)
+    is_telling = (by_period(drowned) == 0) | (odds < _PLAINLY_STEADY)
+    return odds[is_telling], float(np.ptp(np.cumsum(shares)))
 
 
 def _odds_of(shares: Floats, errors: Floats) -> Floats:

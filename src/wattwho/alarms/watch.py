@@ -18,7 +18,9 @@ OVERDUE_AFTER_S = 8 * 3600.0
 _SUSPECT_W = (SMALLEST_CHARGER_W, 1000.0)
 _SUSPECT_TYPES = {CHARGER, UNKNOWN, "electronics", "heater", "motor", "filament_lamp", "ev_charger", "induction_cooker"}
 """What a charger with active power-factor correction may be taken for."""
-_MOST_POINTS, _MOST_MOVES = 240, 600
+_LEAST_HELD = 0.6
+"""A run that has shrunk below this share is what a computer's steps left of it, and is too small to move."""
+_MOST_POINTS = 240
 _MINUTE_S, _RESEND_S = 60.0, 300.0
 
 
@@ -129,13 +131,13 @@ class ChargeWatch:
         """Confirm or withdraw a raised alarm, as soon as its behaviour is plain."""
         assert suspect.alarm is not None
         waited_s = now_s - suspect.watched_from_s
+        suspect.moves = [move for move in suspect.moves if now_s - move.time_s < steadiness.WEIGHED_S]
         is_steady = steadiness.verdict(suspect.moves, waited_s)
         if is_steady is None:
-            del suspect.moves[:-_MOST_MOVES]
             return
         low_w, usual_w, high_w = np.percentile(suspect.columns()[1], [2, 50, 98])
         suspect.moves = []
-        if is_steady:
+        if is_steady and low_w > _LEAST_HELD * high_w:
             words = f" It then held steady at {usual_w:.0f} W for {waited_s / 60:.0f} minutes, as a charger does."
             self._update(suspect, now_s, state="confirmed", confirmed_s=now_s, evidence=suspect.alarm.evidence + words)
         else:

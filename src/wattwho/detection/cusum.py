@@ -241,6 +241,22 @@ def _find_true_start(cusum: Any, sums: Floats, settled: int) -> None:
 
 
 @compiled_part
+def _skip_blip(cusum: Any, sums: Floats, settled: int, change: float) -> None:
+    """Another load's blip may have come and gone before the edge. Only before a rise can it be the load's inrush."""
+    edge, tallest = cusum.start, 0.0
+    for cycle in range(cusum.start + 4 * BLOCK, min(settled + BLOCK, cusum.next - BLOCK)):
+        height = (_mean(sums, cycle, cycle + BLOCK) - _mean(sums, cycle - BLOCK, cycle)) / change
+        if height > tallest:
+            edge, tallest = cycle, height
+    if tallest < 0.7 or abs(_mean(sums, edge - 3 * BLOCK, edge) - cusum.level) > 0.15 * abs(change):
+        return
+    for cycle in range(cusum.start, edge - BLOCK):
+        if change > 0 and _mean(sums, cycle, cycle + BLOCK) - cusum.level > 0.35 * change:
+            return
+    cusum.start = edge - 1
+
+
+@compiled_part
 def _conclude(cusum: Any, sums: Floats, settled: int, end: int, error_after: float) -> bool:
     """End the transient, and say whether the level has really moved."""
     _find_true_start(cusum, sums, settled)
@@ -258,6 +274,9 @@ def _conclude(cusum: Any, sums: Floats, settled: int, end: int, error_after: flo
     is_step = change > max(SMALLEST_STEP_W, 3 * cusum.noise_w)
     # A large load that pulses is its own noise: the line is calm on one side of its step.
     is_step |= change > max(100.0, 1.2 * cusum.noise_w, 12 * min(noise, error_after))
+
+    if is_step:
+        _skip_blip(cusum, sums, settled, level - _mean(sums, before_from, cusum.before_to))
 
     found = cusum.found
     found[0], found[1], found[2], found[3], found[4] = before_from, cusum.before_to, cusum.start, settled, end

@@ -1,6 +1,6 @@
 """The open runs of one meter, and the records that tell of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -61,7 +61,7 @@ class Books:
     def on_phase(self, phase: int) -> list[Load]:
         return [load for load in self.loads if phase in load.phase_w]
 
-    def widened(self, signatures: dict[int, Floats]) -> Floats:
+    def widened(self, signatures: Mapping[int, Floats]) -> Floats:
         """Signatures by phase as one, with zeros for the other phases."""
         whole = np.zeros(LENGTH * len(self.ledgers))
         for phase, signature in signatures.items():

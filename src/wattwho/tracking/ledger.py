@@ -63,9 +63,9 @@ class Ledger:
         return components(amps) * self._take_volts(volts)
 
     def cross(self, step: Step, loads: list[Load]) -> Floats:
-        """Move on to the voltage after a step, and give the part of the step that was only the chargers' answer to that.
+        """Move on to the voltage after a step, and give the part of the step that the chargers only seemed to make.
 
-        Steps are measured as if all loads followed V². A charger holds its power, so seems to rise as the voltage falls.
+        Steps are measured as if all loads followed V². A charger holds its power, and so gains as the voltage falls.
         """
         seeming, jump = _nothing(), (step.before.volts_rms / step.after.volts_rms) ** 2 - 1
         for load in loads:

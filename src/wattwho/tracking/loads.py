@@ -142,12 +142,6 @@ class Load:
         )
 
 
-def is_drowned(load: Load, loads: list[Load], time_s: float) -> bool:
-    """Whether a larger, restless rectifier is running, of which this load may be a part and which hides its moves."""
-    others = (other for other in loads if other is not load and other.peak > load.peak and other.is_restless(time_s))
-    return any(distortion(other.signature) > PULSED for other in others)
-
-
 def neighbours_w(load: Load, loads: list[Load]) -> float:
     """The power of the other rectifiers, whose wander may be taken for this load's."""
     others = (other for other in loads if other is not load and other.type == "electronics" and not other.parent_id)

@@ -1,20 +1,18 @@
-"""Holding the books against the line itself: loads that were on already, missed events, and slow drift."""
+"""Holding the books against the line itself: breaks, missed events, and slow drift."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from wattwho.detection.readings import Lull, Mark, Steady
-from wattwho.mains.pulses import pulse_currents
 from wattwho.mains.signature import likeness, size
-from wattwho.records import CHARGER, SMALLEST_CHARGER_W, Floats
-from wattwho.tracking.books import Books, Guess
+from wattwho.records import Floats
+from wattwho.tracking.books import Books
+from wattwho.tracking.inheriting import Inheritance
 from wattwho.tracking.ledger import LARGEST_NEW_ALWAYS_ON_W, Ledger
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Load
 from wattwho.tracking.matching import Change, match_departed, match_known
-from wattwho.view import EventView
 
-_CHARGER_W = (SMALLEST_CHARGER_W, 900.0)
 _CREPT_IN_W = 30.0
 """A base that has grown by this much holds a load whose start was too slow to be an event."""
 _SECOND_LOOK_S = 2.0
@@ -23,6 +21,7 @@ _SECOND_LOOK_S = 2.0
 class Reconciler:
     def __init__(self, books: Books, ledger: Ledger) -> None:
         self._books, self._ledger = books, ledger
+        self.inheritance = Inheritance(books, ledger)
         self._suspects: tuple[Load, ...] = ()
         self._suspected_s = 0.0
         self.is_blind = False
@@ -66,36 +65,11 @@ class Reconciler:
             self._repay(mark.time_s)
         elif ledger.base[0] - ledger.anchor[0] > max(_CREPT_IN_W, 4 * noise_w):
             grown, ledger.base = ledger.base - ledger.anchor, ledger.anchor
-            self._adopt(steady, grown, mark.time_s, least_w=0)
+            self.inheritance.adopt(steady, grown, mark.time_s, least_w=0)
 
     def follow(self, steady: Steady, time_s: float) -> None:
         """Take a step that was no switching as drift."""
         self._ledger.share_out(self._ledger.unexplained(steady, self._loads), self._loads, time_s)
-
-    def search_again(self, steady: Steady, time_s: float) -> None:
-        """Look for a charger among all whose start was not seen, now that a load which blurred it has gone."""
-        books, ledger = self._books, self._ledger
-        inherited = [load for load in self._loads if load.is_inherited and len(load.phase_w) == 1]
-        if any(load.type == "electronics" and load.is_restless(time_s) for load in inherited):
-            return  # those pulses have been judged already
-        unseen = sum((load.signature[ledger.span] for load in inherited), ledger.base)
-        found = self._find_charger(steady, self._own_amps(steady, unseen), time_s)
-        if found is None:
-            return
-        charger = next((load for load in inherited if load.type == CHARGER), None)
-        host = next((load for load in inherited if load is not charger), None)
-        gain = ledger.signature(steady.volts, found[0].amps)
-        if charger is None:
-            charger = self._open_from_base(gain, time_s)
-            books.name(charger, *found)
-        else:
-            gain = gain - charger.signature[ledger.span]
-            ledger.move_base(-gain)
-            books.move(charger, books.widened({ledger.phase: gain}))
-        if host is not None:
-            ledger.move_base(gain)
-            books.move(host, -books.widened({ledger.phase: gain}))
-        ledger.base_least_w = float(ledger.base[0])
 
     def hand_over(self, load: Load, steady: Steady, since_s: float) -> None:
         """End a run at `since_s`, and open another for what it has drawn since."""
@@ -153,7 +127,7 @@ class Reconciler:
         drift = ledger.unexplained(steady, loads)
         if last is None:
             ledger.lowest_since_s = mark.time_s
-            self._adopt(steady, drift, mark.time_s, least_w=LARGEST_NEW_ALWAYS_ON_W)
+            self.inheritance.adopt(steady, drift, mark.time_s, least_w=LARGEST_NEW_ALWAYS_ON_W)
             return
         tolerance_w = 8 + sum(2 * load.traits.slack * load.power_w for load in loads if not load.traits.is_electronic)
         change = books.widened({ledger.phase: drift})
@@ -173,48 +147,4 @@ class Reconciler:
             if load.id in departed:
                 books.close(load, last.time_s)
         rest = ledger.unexplained(steady, self._loads)
-        self._adopt(steady, rest, mark.time_s, least_w=max(SMALLEST_LOAD_W, tolerance_w))
-
-    def _adopt(self, steady: Steady, signature: Floats, on_s: float, least_w: float) -> None:
-        """Take in current whose start was not seen: a charger in it, and the rest if it is large, become runs."""
-        self._ledger.move_base(signature)
-        amps = self._own_amps(steady, signature)
-        if found := self._find_charger(steady, amps, on_s):
-            own = self._ledger.signature(steady.volts, found[0].amps)
-            self._books.name(self._open_from_base(own, on_s), *found)
-            signature, amps = signature - own, amps - found[0].amps
-        if signature[0] > max(least_w, SMALLEST_LOAD_W):
-            self._inherit(steady, signature, amps, on_s)
-
-    def _inherit(self, steady: Steady, signature: Floats, amps: Floats, on_s: float) -> None:
-        books, ledger = self._books, self._ledger
-        for load in books.loads:
-            elsewhere = load.signature[books.ledgers[min(load.phase_w)].span]
-            is_balanced = size(elsewhere - signature) < 0.2 * size(signature)
-            if load.is_inherited and ledger.phase not in load.phase_w and abs(load.on_s - on_s) < 0.1 and is_balanced:
-                ledger.move_base(-signature)
-                load.phase_w[ledger.phase] = 0.0
-                books.move(load, books.widened({ledger.phase: signature}))
-                books.name(load, steady.view(amps * len(load.phase_w), on_s))
-                return
-        books.name(self._open_from_base(signature, on_s), steady.view(amps, on_s))
-
-    def _own_amps(self, steady: Steady, signature: Floats) -> Floats:
-        """The cycle of one part of a window. The harmonics that a signature lacks are taken to be all its own."""
-        ledger = self._ledger
-        return steady.amps - ledger.amps_of(ledger.signature(steady.volts, steady.amps) - signature)
-
-    def _find_charger(self, steady: Steady, amps: Floats, on_s: float) -> tuple[EventView, Guess] | None:
-        for pulses in pulse_currents(steady.volts, amps):
-            view = steady.view(pulses, on_s)
-            if _CHARGER_W[0] < view.power_w < _CHARGER_W[1] and (guess := self._books.classify(view)).type == CHARGER:
-                return view, guess
-        return None
-
-    def _open_from_base(self, signature: Floats, on_s: float) -> Load:
-        books, ledger = self._books, self._ledger
-        ledger.move_base(-signature)
-        whole = books.widened({ledger.phase: signature})
-        load = books.open(whole, (ledger.phase,), on_s, on_s, doubt_w=3 + 0.01 * size(signature))
-        load.is_inherited = True
-        return load
+        self.inheritance.adopt(steady, rest, mark.time_s, least_w=max(SMALLEST_LOAD_W, tolerance_w))

@@ -27,7 +27,7 @@ def stop_whole(runs: Runs, load: Load, fall: Switching) -> None:
         ledger = books.ledgers[phase]
         ledger.move_base(left[ledger.span])
         ledger.base_least_w = float(ledger.base[0])
-        runs.reconcilers[phase].search_again(step.after, fall.time_s)
+        runs.reconcilers[phase].inheritance.search_again(step.after, fall.time_s)
 
 
 def leave_base(runs: Runs, fall: Switching) -> None:
@@ -40,7 +40,7 @@ def leave_base(runs: Runs, fall: Switching) -> None:
     books.backdate(load, fall.time_s, load.power_w * hours, None, (always_on_w - ledger.always_on_w) * hours)
     books.name(load, fall.view)
     runs.stop(load, fall.view)
-    runs.reconcilers[phase].search_again(step.after, fall.time_s)
+    runs.reconcilers[phase].inheritance.search_again(step.after, fall.time_s)
 
 
 def leave_host(runs: Runs, host: Load, fall: Switching) -> bool:
@@ -85,7 +85,7 @@ def _split(runs: Runs, host: Load, fall: Switching) -> None:
         books.event(load, "on", replace(start.view, amps=fall.view.amps))
     runs.stop(load, fall.view)
     if host.is_inherited:
-        runs.reconcilers[phase].search_again(step.after, fall.time_s)
+        runs.reconcilers[phase].inheritance.search_again(step.after, fall.time_s)
 
 
 def _give_way(runs: Runs, host: Load, fall: Switching) -> None:

@@ -13,6 +13,7 @@ from wattwho.tracking.matching import Change, Match
 from wattwho.tracking.runs import Runs
 from wattwho.tracking.stages import continues, ends_run_up
 from wattwho.tracking.switching import Switching
+from wattwho.tracking.wandering import match_boosted, match_burst, match_parent, match_speed, match_wander
 from wattwho.tracking.witness import MovesOf, Witness
 
 
@@ -35,8 +36,8 @@ class Tracker:
         loads = [load for load in self._books.loads if steps.keys() <= load.phase_w.keys()]
         explain = self._rise if switching.view.direction == "on" else self._fall
         is_explained = self._is_artefact(switching) or explain(switching, loads)
-        for phase, step in steps.items():
-            if not is_explained:
+        if not is_explained:
+            for phase, step in steps.items():
                 self.runs.reconcilers[phase].follow(step.after, switching.time_s)
         self._witness.cross(switching, is_explained)
 
@@ -69,11 +70,11 @@ class Tracker:
         if is_cloud and distortion(change.signature) < 0.1 and not switching.has_inrush:
             ledger.move_base(change.signature[ledger.span])
             return True
-        # Other loads may hold their power too, but not surely enough for the ledger to allow for it in every step.
-        others = (load for load in self._books.on_phase(phase) if load.type != CHARGER)
-        held_w = ledger.base_w + sum(load.traits.holding * load.power_w for load in others)
+        # A view is measured as if all loads followed V². One that holds its power seems to rise as the voltage falls.
+        held_w = ledger.base_w + sum(load.traits.holding * load.power_w for load in self._books.on_phase(phase))
         seeming_w = held_w * ((step.before.volts_rms / step.after.volts_rms) ** 2 - 1)
-        if seeming_w * change.power_w > 0 and abs(change.power_w) < 1.1 * abs(seeming_w) + 8 < 3 * abs(seeming_w):
+        is_that_way = (seeming_w > 0) == (switching.view.direction == "on")
+        if is_that_way and switching.view.power_w < 1.1 * abs(seeming_w) + 8 < 3 * abs(seeming_w):
             reconciler.follow(step.after, switching.time_s)
             return True
         return False
@@ -84,7 +85,7 @@ class Tracker:
             return True
         guess = classify(rise.view)
         is_plugged_in = rise.is_plugged_in(guess.type)
-        wandering = None if is_plugged_in else matching.match_wander(rise.change, loads, guess.type)
+        wandering = None if is_plugged_in else match_wander(rise.change, loads, guess.type)
         for load in reversed(loads):
             start = runs.starts.get(load) if load.is_distinct or wandering in (None, load) else None
             if start and continues(load, start.view, rise, guess, classify):
@@ -93,7 +94,7 @@ class Tracker:
         if host := _moved_up(rise, loads, guess.type) or wandering:
             runs.change(host, rise)
         elif rise.view.power_w >= SMALLEST_LOAD_W:
-            runs.start(rise, guess, None if is_plugged_in else matching.match_parent(rise.change, loads, guess.type))
+            runs.start(rise, guess, None if is_plugged_in else match_parent(rise.change, loads, guess.type))
         else:
             return False
         return True
@@ -107,7 +108,7 @@ class Tracker:
         if known := matching.match_known(change, loads):
             self._fall_as_known(fall, known)
             return True
-        wandering = matching.match_wander(change, loads)
+        wandering = match_wander(change, loads)
         is_surely_wander = wandering and (wandering.type != CHARGER or wandering.is_restless(fall.time_s))
         in_base = len(fall.phases) == 1 and ledger.holds(-change.signature[ledger.span])
         in_unseen = in_base or any(load.is_inherited and load.power_w > 1.3 * fall.view.power_w for load in loads)
@@ -127,11 +128,11 @@ class Tracker:
 
     def _end(self, load: Load, fall: Switching) -> None:
         loads = self._books.on_phase(fall.phases[0])
-        if supply := matching.match_burst(load, fall.time_s, loads):
+        if supply := match_burst(load, fall.time_s, loads):
             self.runs.end_burst(load, supply, fall)
             return
         splitting.stop_whole(self.runs, load, fall)
-        if motor := matching.match_boosted(load, loads):
+        if motor := match_boosted(load, loads):
             self.runs.note_boost(motor, load, fall)
 
     def _fall_as_known(self, fall: Switching, known: Match) -> None:
@@ -153,5 +154,5 @@ def _moved_up(rise: Switching, loads: list[Load], kind: str) -> Load | None:
         return known.loads[0]
     if kind == "microwave":
         return next((load for load in loads if load.type == kind and size(load.signature) < 0.7 * load.peak), None)
-    motor = matching.match_speed(rise.change, loads)
+    motor = match_speed(rise.change, loads)
     return motor if motor and rise.overshoot_w < 0.05 * rise.view.power_w + 2 else None

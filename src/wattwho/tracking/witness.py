@@ -11,11 +11,11 @@ import numpy as np
 
 from wattwho.detection.cusum import BLOCK
 from wattwho.detection.readings import Mark, Steady
-from wattwho.mains.signature import LENGTH, components, size
-from wattwho.records import Floats, Move
+from wattwho.mains.signature import LENGTH, PULSED, components, distortion, size
+from wattwho.records import CHARGER, Floats, Move
 from wattwho.tracking.books import Books
 from wattwho.tracking.drift import own_share
-from wattwho.tracking.loads import Load, is_drowned
+from wattwho.tracking.loads import Load
 from wattwho.tracking.switching import Switching
 
 MovesOf = Callable[[int], list[Move] | None]
@@ -24,6 +24,8 @@ MovesOf = Callable[[int], list[Move] | None]
 _SETTLING_S = 3.0
 _ELECTRONICS, _OTHERS = 1.7, 0.3
 """Factors on a load's mobility. Within seconds a laptop can burst, and a motor hardly moves."""
+_LARGEST_LAPTOP = 160.0
+"""The size of the signature of a plain 80 W supply."""
 _LAW_DOUBT = 0.5
 """How far a load's `holding` may be from its type's. Only a heater's is sure."""
 _SHRINKAGE = 0.7 + 0.3 * np.eye(LENGTH)
@@ -41,14 +43,17 @@ class Witness:
 
     def see(self, phase: int, steady: Steady, mark: Mark) -> None:
         """Take a window that follows the last one with no switching between."""
-        before, before_s = self._last.get(phase, (steady, 0.0))
-        if steady is before:
-            return
-        self.skip_to(phase, steady, mark)
+        before, before_s = self._last[phase]
+        if steady is before:  # the detector found the power unmoved, and the next window will cover this time
+            before_s = mark.time_s
+        else:
+            self.skip_to(phase, steady, mark)
         for load, moves in self._suspects(phase, mark.time_s):
             if min(len(before.cycles_amps), len(steady.cycles_amps)) >= 2 * BLOCK:
                 share, error = self._measure(load, phase, before, steady, mark.time_s)
-                moves.append(Move(mark.time_s, mark.time_s - before_s, share, error))
+                moves.append(
+                    Move(mark.time_s, mark.time_s - before_s, share, error, self._is_drowned(load, mark.time_s))
+                )
 
     def cross(self, switching: Switching, is_explained: bool) -> None:
         """Take a step that the tracker has dealt with. One that it could not explain is a drift like any other."""
@@ -56,7 +61,7 @@ class Witness:
             for load, moves in self._suspects(phase, switching.time_s):
                 share = math.copysign(switching.change.size / size(load.signature), switching.change.power_w)
                 if load.wandered_s == switching.time_s:
-                    moves.append(Move(switching.time_s, 0.0, share, 0.0))
+                    moves.append(Move(switching.time_s, 0.0, share, 0.0, self._is_drowned(load, switching.time_s)))
                 elif not is_explained and abs(share) < 0.5 and not switching.has_surge:
                     self.see(phase, step.after, step.settled)
             self.skip_to(phase, step.after, step.settled)
@@ -68,8 +73,18 @@ class Witness:
             if (moves := self._moves_of(load.id)) is not None
             and phase in load.phase_w
             and time_s - load.settled_s > _SETTLING_S
-            and not is_drowned(load, self._books.on_phase(phase), time_s)
         ]
+
+    def _is_drowned(self, load: Load, time_s: float) -> bool:
+        """Whether a computer is running, whose steps may be taken for this load's, or of which it may be a part."""
+
+        def is_computer(other: Load) -> bool:
+            is_confirmed = other.type == CHARGER and self._moves_of(other.id) is None
+            return not is_confirmed and other.is_restless(time_s) and distortion(other.signature) > PULSED
+
+        least = min(_LARGEST_LAPTOP, load.peak)
+        others = (other for other in self._books.on_phase(min(load.phase_w)) if other is not load)
+        return any(other.peak > least and is_computer(other) for other in others)
 
     def _measure(self, load: Load, phase: int, before: Steady, after: Steady, time_s: float) -> tuple[float, float]:
         ledger, loads = self._books.ledgers[phase], self._books.on_phase(phase)
