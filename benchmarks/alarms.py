@@ -1,5 +1,6 @@
-"""How the alarm behaves, as Markdown: `python -m benchmarks.alarms verdicts|days|pfc|curves`."""
+"""How the alarm behaves, as Markdown: `python -m benchmarks.alarms verdicts|pairs|days|pfc|curves`."""
 
+import itertools
 from collections import Counter
 from pathlib import Path
 
@@ -7,17 +8,21 @@ import numpy as np
 import polars as pl
 import typer
 
+from benchmarks import rectifiers
 from benchmarks.harness import Table
 from wattwho import Monitor
 from wattwho.alarms.behaviour import StageFollower, slow_rise
+from wattwho.datasets import open_dataset
 from wattwho.evaluation import score
 from wattwho.records import CHARGER
 from wattwho.result import Collector
 from wattwho.simulation import Home, Sensor, Use, busy_schedule, charger, computer, household_day, random_grid
-from wattwho.simulation.chance import spread
+from wattwho.simulation.chance import one_of, spread
 from wattwho.simulation.homes import HOUSEHOLD, standby
+from wattwho.simulation.replay import read_takes
+from wattwho.simulation.scenes import SCORED_FROM_W
 
-FIRST_SEED = 7000
+FIRST_SEED = 8000
 """Lower seeds were used to choose the thresholds."""
 
 app = typer.Typer(add_completion=False)
@@ -31,31 +36,70 @@ def analysed(home):
     return collector.result(monitor.time_s)
 
 
-def among_others(seed, make_load, duration_s, every_s):
-    """One load of 95 to 520 W from 8 s on, while a household's other appliances come and go."""
+def among_others(seed, make_load, duration_s, every_s, takes=()):
+    """One load of 95 to 520 W from 8 s on, while simulated appliances, or twelve recorded ones, come and go."""
     rng = np.random.default_rng(seed)
     grid = random_grid(rng, *[(230, 50), (120, 60)][seed % 2])
+    if takes:
+        grid = grid.shaped_like(one_of(rng, takes).volts[-1])
+        names = rng.permutation(sorted({take.name for take in takes}))[:12]
+        others = [(name, one_of(rng, [take for take in takes if take.name == name]).load(grid)) for name in names]
+    else:
+        others = [(name, habit.build(rng, grid)) for name, habit in HOUSEHOLD.items()]
     suspect = Use("suspect", make_load(rng, grid, spread(rng, 95, 520)), 8)
-    others = [(name, habit.build(rng, grid)) for name, habit in HOUSEHOLD.items()]
     uses = [suspect, *busy_schedule(rng, grid, others, 25, duration_s, every_s)]
-    sensor = Sensor(rate=6400 if duration_s < 3600 else 1600, noise_amps=0.03)
+    sensor = Sensor(rate=6400 if duration_s < 3600 else 1600, noise_amps=0.07 if takes else 0.03)
     return Home(uses, duration_s, grid, sensor, always_on=[standby(rng, grid)], seed=seed)
 
 
+def waits_s(result, on_s):
+    """How long after `on_s` each alarm that began no sooner was confirmed."""
+    return [alarm.confirmed_s - on_s for alarm in result.alarms if alarm.confirmed_s and alarm.start_s > on_s - 1]
+
+
 @app.command()
-def verdicts(scenes: int = 100):
-    """Chargers against computers with the same pulses."""
+def verdicts(corpus: Path | None = None, scenes: int = 100):
+    """Chargers against computers with the same pulses. With a corpus, its recordings are the other appliances."""
+    takes = read_takes(open_dataset(corpus).classes()) if corpus else []
+    takes = [take for take in takes if take.type != "ev_charger" and take.power_w >= SCORED_FROM_W]
     table = Table("Ten minutes of one rectifier", ["Load", "Scenes", "Raised", "Confirmed", "Latest confirmation"])
     makers = {
         "Charger, capacitor input": lambda *setting: charger(*setting, "capacitor"),
         "Charger with a choke": lambda *setting: charger(*setting, "choke"),
+        "Charger, not quite steady": rectifiers.unsteady_charger,
+        "Computer, drifting and jumping": computer,
+        "Computer, on a random walk": rectifiers.computer_that(rectifiers.random_walk),
+        "Computer, gliding": rectifiers.computer_that(rectifiers.glides),
+        "Computer, still between steps": rectifiers.computer_that(rectifiers.steps),
+    }
+    for row, (name, make_load) in enumerate(makers.items()):
+        seeds = range(FIRST_SEED + row * scenes, FIRST_SEED + (row + 1) * scenes)
+        results = [analysed(among_others(seed, make_load, 600, 15, takes)) for seed in seeds]
+        firsts_s = [min(waits) for result in results if (waits := waits_s(result, 8))]
+        latest = f"{max(firsts_s):.0f} s" if firsts_s else ""
+        table.add(name, scenes, sum(bool(result.alarms) for result in results), len(firsts_s), latest)
+    print(table.markdown())
+
+
+@app.command()
+def pairs(scenes: int = 100):
+    """A second rectifier that starts when the first has been judged."""
+    table = Table("Two rectifiers", ["Running", "Then starts", "Scenes", "Raised", "Confirmed in 5 minutes"])
+    makers = {
+        "Charger": lambda rng, *rest: charger(rng, *rest, one_of(rng, ["capacitor", "choke"])),
         "Computer": computer,
     }
-    for name, make_load in makers.items():
-        results = [analysed(among_others(FIRST_SEED + n, make_load, 600, 15)) for n in range(scenes)]
-        waits_s = [[alarm.confirmed_s - 8 for alarm in result.alarms if alarm.confirmed_s] for result in results]
-        latest = f"{max(wait_s[0] for wait_s in waits_s if wait_s):.0f} s" if any(waits_s) else ""
-        table.add(name, scenes, sum(bool(result.alarms) for result in results), sum(map(bool, waits_s)), latest)
+    for names in itertools.product(makers, repeat=2):
+        raised = confirmed = 0
+        for seed in range(FIRST_SEED, FIRST_SEED + scenes):
+            rng = np.random.default_rng(seed)
+            grid = random_grid(rng)
+            loads = [makers[name](rng, grid, spread(rng, 95, 520)) for name in names]
+            uses = [Use("first", loads[0], 5), Use("second", loads[1], 320)]
+            result = analysed(Home(uses, 620, grid, Sensor(rate=1600), seed=seed))
+            raised += any(319 < alarm.start_s < 330 for alarm in result.alarms)
+            confirmed += bool(waits_s(result, 320))
+        table.add(*names, scenes, raised, confirmed)
     print(table.markdown())
 
 
@@ -75,17 +119,17 @@ def pfc(scenes: int = 20):
 @app.command()
 def days(count: int = 30):
     """Household days with look-alikes and no charger, so that every alarm is false."""
-    tally, pairs = Counter(), []
+    tally, scored = Counter(), []
     for seed in range(FIRST_SEED, FIRST_SEED + count):
         home = household_day(seed, rate=1600, mains_hz=[50, 60][seed % 2], charges=0)
         result = analysed(home)
-        pairs.append((home.truth(), result.to_dict()))
+        scored.append((home.truth(), result.to_dict()))
         tally["computers"] += sum(use.appliance == "old computer" for use in home.uses)
         tally["raised"] += len(result.alarms)
         for alarm in (alarm for alarm in result.alarms if alarm.confirmed_s):
             tally["confirmed"] += 1
             typer.echo(f"seed {seed}, {alarm.start_s:.0f} s: {alarm.evidence}", err=True)
-    figures = score(pairs)
+    figures = score(scored)
     shown = ["event_f1", "type_f1", "energy_accuracy"]
     table = Table("Household days", ["Days", "Computer runs", "Raised", "Confirmed", *shown])
     table.add(count, tally["computers"], tally["raised"], tally["confirmed"], *(f"{figures[key]:.3f}" for key in shown))

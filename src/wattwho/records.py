@@ -256,6 +256,9 @@ class Move(NamedTuple):
     """The standard error of `share`, from noise and from what the other loads may have done meanwhile."""
     is_drowned: bool
     """A computer of like size was running too, so a move may be that one's after all."""
+    beat_real: float
+    beat_imag: float
+    """How the samples shifted against the mains between the looks."""
 
 
 def with_utc(record: dict[str, Any], epoch: datetime | None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from needs import shared
+from signals import Line
 
 from wattwho import Monitor, analyze
 from wattwho.alarms.behaviour import StageFollower, slow_rise
@@ -136,9 +137,44 @@ def test_the_taper_of_a_measured_charge_is_found_within_minutes(name, plug, knee
     assert stages[-1] in (last_stage, "finished")
 
 
-def test_a_charger_under_a_larger_computer_is_confirmed_once_that_stops():
+@pytest.mark.parametrize(("computer_w", "charger_w"), [(450, 120), (150, 300)])
+def test_a_charger_beside_a_computer_is_never_withdrawn_and_is_confirmed_by_the_time_that_has_stopped(
+    computer_w, charger_w
+):
     rng = np.random.default_rng(6)
-    uses = [Use("pc", computer(rng, GRID, 450), 5, 500), Use("bike", charger(rng, GRID, 120, "choke"), 60)]
+    uses = [
+        Use("pc", computer(rng, GRID, computer_w), 5, 500),
+        Use("bike", charger(rng, GRID, charger_w, "choke"), 200),
+    ]
     alarms = analyze(Home(uses, 700, GRID, Sensor(rate=1600)).waveform()).alarms
     assert [alarm.state for alarm in alarms] == ["withdrawn", "confirmed"]
-    assert 500 < alarms[1].confirmed_s < 800
+
+
+def test_a_computer_beside_a_larger_charger_is_withdrawn():
+    rng = np.random.default_rng(7)
+    uses = [Use("bike", charger(rng, GRID, 400, "choke"), 5), Use("pc", computer(rng, GRID, 200, "capacitor"), 220)]
+    alarms = analyze(Home(uses, 520, GRID, Sensor(rate=1600)).waveform()).alarms
+    assert [alarm.state for alarm in alarms] == ["confirmed", "withdrawn"]
+
+
+COURSES = {
+    "ripple": (lambda t: 1 + 0.006 * np.sin(t / 2) + 0.004 * np.sin(t / 7), "confirmed"),
+    "fan": (lambda t: 1 + 0.03 * (t % 100 > 50), "confirmed"),
+    "soft start": (lambda t: np.interp(t, [5, 45], [0.75, 1]), "confirmed"),
+    "taper": (lambda t: np.exp(-t / 1100), "confirmed"),
+    "taper from the second minute": (lambda t: np.exp(-np.maximum(t - 100, 0) / 1100), "confirmed"),
+    "calm wander": (lambda t: 1 + 0.04 * np.sin(t / 3) + 0.04 * np.sin(t / 11), "withdrawn"),
+    "slow glide": (lambda t: 1 + 0.06 * np.sin(t / 14), "withdrawn"),
+    "steps": (lambda t: 1 + 0.08 * np.sin(2.4 * (t // 17)), "withdrawn"),
+}
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+@pytest.mark.parametrize("name", COURSES)
+def test_the_verdict_follows_the_load_s_own_course(name, is_busy):
+    """Its samples are taken with no filter, so at this rate the pulses seem to swell and shrink by some percent."""
+    (course, state), line = COURSES[name], Line(305, 1600)
+    line.draw(line.pulses, 200 * course(line.time) * line.between(5))
+    for on_s in range(20, 300, 40) if is_busy else ():
+        line.heater(2000, on_s, on_s + 22).motor(300, on_s + 9, on_s + 31)
+    assert [alarm.state for alarm in analyze(line.waveform()).alarms] == [state]

@@ -184,3 +184,35 @@ def test_a_laptop_that_works_in_bursts_makes_no_stream_of_events():
     directions = [event.direction for event in analyze(line.waveform()).events]
     assert (directions.count("on"), directions.count("off")) == (1, 1)
     assert len(directions) <= 6
+
+
+@pytest.mark.parametrize("beside_w", [0, 1400])
+def test_a_fridge_that_stalls_for_long_on_its_start_winding_is_one_run(beside_w):
+    line = Line(40).motor(beside_w, 2, 35).motor(105, 10, 30, run_up=0).motor(1400, 10, 11.6, run_up=0)
+    assert [event for event in outline(analyze(line.waveform())) if event[1] != 2 and event[1] != 35] == [
+        ("on", 10, 105),
+        ("off", 30, -105),
+    ]
+
+
+def test_a_motor_s_faster_speed_is_learnt_after_two_uses():
+    line = Line(110, 1600).motor(200, 4, 105, run_up=0)
+    for on_s in (20, 40, 60, 80):
+        line.motor(110, on_s, on_s + 10, run_up=0)
+    directions = [event.direction for event in analyze(line.waveform()).events]
+    assert directions == ["on", *["on", "off"] * 2, *["change"] * 4, "off"]
+
+
+@pytest.mark.parametrize(("blip_w", "step_w"), [(-500, -100), (-500, 100), (25, 100)])
+def test_a_step_is_dated_from_its_own_edge_and_not_from_a_blip_before_it(blip_w, step_w):
+    line = Line(14).heater(1500, 0).heater(blip_w, 8, 8.2).heater(step_w, 8.9)
+    (view,) = find_events(line.waveform())
+    assert view.start_s == pytest.approx(8.9, abs=0.05)
+
+
+def test_a_supply_that_never_holds_still_gets_ever_fewer_events():
+    line = Line(1000, 1600)
+    line.draw(line.pulses, 200 * (1 + 0.2 * np.sin(2.4 * (line.time // 5))) * line.between(3))
+    changes_s = [event.time_s for event in analyze(line.waveform()).events if event.direction == "change"]
+    assert 3 <= len(changes_s) <= 8
+    assert changes_s[-1] - changes_s[-2] > 200

@@ -184,12 +184,30 @@ def test_the_books_stay_sound_whatever_the_line_does(seed):
     assert all(event.time_s <= event.decided_s for event in result.events)
 
 
-def test_a_state_of_version_1_opens_whole():
-    stored = json.loads((Path(__file__).parent / "state-1.json").read_text())
+def stored_state(version):
+    return json.loads((Path(__file__).parent / f"state-{version}.json").read_text())
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_state_opens_whole(version):
+    stored = stored_state(version)
     monitor = Monitor(1600, state=stored)
+    assert stored == stored_state(version)
+    assert monitor.state()["version"] == 2
+    (suspect,) = monitor.state()["suspects"]["by_run"].values()
+    assert suspect["points"] == [look[:3] for look in stored["suspects"]["by_run"]["1"]["points"]]
     assert [(run.type, round(run.power_w, -2)) for run in monitor.running()] == [
         ("ebike_charger", 200),
         ("heater", 1500),
     ]
     (alarm,) = [record for record in monitor.push(Line(5, 1600).waveform()) if isinstance(record, Alarm)]
     assert (alarm.id, alarm.state) == (1, "ended")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_alarm_that_was_stored_while_raised_reaches_its_verdict(version):
+    line = Line(260, 1600).rectifier(198, 0).heater(1490, 0)
+    alarms = [
+        each for each in Monitor(1600, state=stored_state(version)).push(line.waveform()) if isinstance(each, Alarm)
+    ]
+    assert [(alarm.id, alarm.state) for alarm in alarms] == [(1, "confirmed")]

@@ -25,6 +25,8 @@ _TREND_A_SECOND = (-0.001, 0.0002)
 """From the fastest taper to the fastest rise."""
 _BLURRED = 0.015
 """A move with this error counts half towards a creep, so that one blurred look does not hide the rest."""
+_ALIASING_LEFT = 0.6
+"""A sensor with no filter misreads narrow pulses. This share of that is taken to survive the correction."""
 _ODDS = (-2.0, 4.0)
 _PLAINLY_STEADY, _PLAINLY_WANDERING = -1.2, 3.0
 
@@ -45,9 +47,10 @@ def verdict(moves: Sequence[Move], waited_s: float) -> bool | None:
 
 def _weigh(moves: Sequence[Move]) -> tuple[Floats, float]:
     """The log odds of a computer for each half minute, latest first, and the band in which the power stayed."""
-    time_s, lasted_s, shares, errors, drowned = np.array(moves).T
+    time_s, lasted_s, shares, errors, drowned, *beats = np.array(moves).T
     periods = np.unique((time_s[-1] - time_s) // _PERIOD_S, return_inverse=True)[1]
-    errors = np.hypot(errors, _RIPPLE)
+    aliases = _aliasing(shares, np.hypot(errors, _BLURRED), np.array(beats).T)
+    shares, errors = shares - aliases, np.hypot(errors, np.hypot(_RIPPLE, _ALIASING_LEFT * aliases.std()))
     weights = 1 / (1 + (errors / _BLURRED) ** 2)
 
     def by_period(values: Floats) -> Floats:
@@ -56,6 +59,7 @@ def _weigh(moves: Sequence[Move]) -> tuple[Floats, float]:
     # A taper may have begun at any time, so each half minute is excused as much of the latest trend as it shows.
     rates = by_period(weights * shares) / (by_period(weights * lasted_s) + 1e-6)
     trend = np.clip(np.median(rates[:5]), *_TREND_A_SECOND)
+    band = float(np.ptp(np.cumsum(shares)))
     shares = shares - lasted_s * np.clip(rates, min(trend, 0), max(trend, 0))[periods]
 
     jumps = by_period(np.logaddexp(np.log(1 - _JUMPING), np.log(_JUMPING) + _odds_of(shares, errors)))
@@ -64,7 +68,16 @@ def _weigh(moves: Sequence[Move]) -> tuple[Floats, float]:
     creeps = 2 * _odds_of(by_period(weights * shares), creep_errors)
     odds = np.clip(np.logaddexp(jumps, creeps) - np.log(2), *_ODDS)
     is_telling = (by_period(drowned) == 0) | (odds < _PLAINLY_STEADY)
-    return odds[is_telling], float(np.ptp(np.cumsum(shares)))
+    return odds[is_telling], band
+
+
+def _aliasing(shares: Floats, errors: Floats, beats: Floats) -> Floats:
+    """The part of each move that follows the beat of the sensor's clock with the mains, by least squares."""
+    aliases, spreads = np.zeros_like(shares), errors
+    for _ in range(3):  # each round heeds the load's own large moves less
+        aliases = beats @ np.linalg.lstsq(beats / spreads[:, None], shares / spreads)[0]
+        spreads = np.hypot(errors, shares - aliases)
+    return aliases
 
 
 def _odds_of(shares: Floats, errors: Floats) -> Floats:

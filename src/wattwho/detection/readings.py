@@ -1,7 +1,7 @@
 """What the detector hands on: steady windows, and the steps between them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -33,6 +33,8 @@ class Steady:
     """The share of its cycles that the sensor clipped."""
     mains_hz: float
     rate_hz: float
+    zeros: Floats = field(default_factory=lambda: np.zeros(1))
+    """Where each cycle begins, in samples."""
 
     @cached_property
     def power_w(self) -> float:
@@ -41,6 +43,11 @@ class Steady:
     @cached_property
     def volts_rms(self) -> float:
         return math.sqrt(self.volts.dot(self.volts) / CYCLE_POINTS)
+
+    @cached_property
+    def beat(self) -> complex:
+        """Where the samples fell within the cycles. What a sensor with no filter makes of narrow pulses turns on it."""
+        return complex(np.exp(2j * np.pi * self.zeros).mean())
 
     def amps_under(self, volts: Floats) -> Floats:
         """The current that these loads would draw from another voltage, if they follow it as heaters do."""

@@ -120,6 +120,8 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
 
     def is_gone(load: Load) -> bool:
         power_w = power_of(load.signature)
+        if load.parent_id:  # a fall of any other size is its parent's own move
+            return abs(power_w + change.power_w) < max(0.12 * power_w, 2 * change.noise_w)
         is_well_known = load.type == CHARGER or change.time_s - load.settled_s < STARTING_S
         share = 0.08 if is_well_known else 0.2
         least_w = max(SMALLEST_LOAD_W, share * power_w, 3 * change.noise_w, tapered_w(load))
@@ -128,7 +130,7 @@ def match_loosely(change: Change, loads: list[Load], within: float) -> Load | No
         return power_w + change.power_w < least_w and not magnetron_rests(change, load)
 
     return min(
-        (load for load in loads if not load.parent_id and is_gone(load) and remainder(load) < within),
+        (load for load in loads if is_gone(load) and remainder(load) < within),
         key=remainder,
         default=None,
     )

@@ -28,7 +28,8 @@ _LARGEST_LAPTOP = 160.0
 """The size of the signature of a plain 80 W supply."""
 _LAW_DOUBT = 0.5
 """How far a load's `holding` may be from its type's. Only a heater's is sure."""
-_SHRINKAGE = 0.7 + 0.3 * np.eye(LENGTH)
+_EACH = np.eye(LENGTH)
+_SHRINKAGE = 0.7 + 0.3 * _EACH
 """A few dozen cycles give the harmonics' correlations only roughly."""
 
 
@@ -51,20 +52,26 @@ class Witness:
         for load, moves in self._suspects(phase, mark.time_s):
             if min(len(before.cycles_amps), len(steady.cycles_amps)) >= 2 * BLOCK:
                 share, error = self._measure(load, phase, before, steady, mark.time_s)
-                moves.append(
-                    Move(mark.time_s, mark.time_s - before_s, share, error, self._is_drowned(load, mark.time_s))
-                )
+                moves.append(self._move(load, before, steady, mark.time_s, mark.time_s - before_s, share, error))
 
     def cross(self, switching: Switching, is_explained: bool) -> None:
         """Take a step that the tracker has dealt with. One that it could not explain is a drift like any other."""
+        time_s, change = switching.time_s, switching.change
         for phase, step in switching.steps.items():
-            for load, moves in self._suspects(phase, switching.time_s):
-                share = math.copysign(switching.change.size / size(load.signature), switching.change.power_w)
-                if load.wandered_s == switching.time_s:
-                    moves.append(Move(switching.time_s, 0.0, share, 0.0, self._is_drowned(load, switching.time_s)))
-                elif not is_explained and abs(share) < 0.5 and not switching.has_surge:
-                    self.see(phase, step.after, step.settled)
-            self.skip_to(phase, step.after, step.settled)
+            suspects = self._suspects(phase, time_s)
+            for load, moves in suspects:
+                if load.wandered_s == time_s:
+                    share = math.copysign(change.size / size(load.signature), change.power_w)
+                    moves.append(self._move(load, step.before, step.after, time_s, 0.0, share, 0.0))
+            is_slight = all(change.size < 0.5 * size(load.signature) for load, _ in suspects)
+            is_drift = not is_explained and is_slight and not switching.has_surge
+            (self.see if is_drift else self.skip_to)(phase, step.after, step.settled)
+
+    def _move(
+        self, load: Load, before: Steady, after: Steady, time_s: float, lasted_s: float, share: float, error: float
+    ) -> Move:
+        beat = after.beat - before.beat
+        return Move(time_s, lasted_s, share, error, self._is_drowned(load, time_s), beat.real, beat.imag)
 
     def _suspects(self, phase: int, time_s: float) -> list[tuple[Load, list[Move]]]:
         return [
@@ -98,9 +105,8 @@ class Witness:
             is_own = load.id in (other.id, other.parent_id)
             return 0.0 if is_own else math.hypot(mobility, swell * _LAW_DOUBT * (other.traits.holding > 0))
 
-        noise = (_scatter(before) + _scatter(after)) * _SHRINKAGE + np.eye(LENGTH) * (
-            0.1 + 0.005 * size(ledger.base)
-        ) ** 2
+        base_w = 0.1 + 0.005 * size(ledger.base)
+        noise = (_scatter(before) + _scatter(after)) * _SHRINKAGE + base_w**2 * _EACH
         spreads = signatures * np.array([[spread(other)] for other in loads])
         pulsed = np.array([float(other.traits.is_electronic) for other in loads])
         share, error = own_share(drift, load.signature[ledger.span], spreads, pulsed, noise)
