@@ -260,6 +260,11 @@ class Move(NamedTuple):
     beat_imag: float
     """How the samples shifted against the mains between the looks."""
 
+    @property
+    def is_step(self) -> bool:
+        """The tracker took a whole step for this load's, so it has no error."""
+        return self.error == 0
+
 
 def with_utc(record: dict[str, Any], epoch: datetime | None) -> dict[str, Any]:
     """A record's dict with an ISO 8601 `*_utc` for each of its moments, where the time of second 0 is known."""

@@ -172,9 +172,23 @@ COURSES = {
 @pytest.mark.parametrize("is_busy", [False, True])
 @pytest.mark.parametrize("name", COURSES)
 def test_the_verdict_follows_the_load_s_own_course(name, is_busy):
-    """Its samples are taken with no filter, so at this rate the pulses seem to swell and shrink by some percent."""
-    (course, state), line = COURSES[name], Line(305, 1600)
+    (course, state), line = COURSES[name], Line(305)
     line.draw(line.pulses, 200 * course(line.time) * line.between(5))
     for on_s in range(20, 300, 40) if is_busy else ():
         line.heater(2000, on_s, on_s + 22).motor(300, on_s + 9, on_s + 31)
     assert [alarm.state for alarm in analyze(line.waveform()).alarms] == [state]
+
+
+@pytest.mark.parametrize("name", ["ripple", "fan", "calm wander"])
+def test_pulses_that_seem_to_swell_and_shrink_on_a_slow_sensor_with_no_filter_do_not_sway_the_verdict(name):
+    (course, state), line = COURSES[name], Line(305, 1600)
+    line.draw(line.pulses, 200 * course(line.time) * line.between(5))
+    assert [alarm.state for alarm in analyze(line.waveform()).alarms] == [state]
+
+
+def test_a_monitor_with_the_charger_s_own_pulses_does_not_make_it_wander():
+    line = Line(305).rectifier(200, 5)
+    line.draw(line.pulses, 25 * np.clip((line.time - 35) / 22, 0, 1) * line.between(0, 70))  # its start goes unseen
+    for on_s in range(90, 250, 60):
+        line.rectifier(25, on_s, on_s + 30)
+    assert [alarm.state for alarm in analyze(line.waveform()).alarms] == ["confirmed"]

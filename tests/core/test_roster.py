@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from signals import Line
 
@@ -72,3 +75,20 @@ def test_a_bad_or_taken_name_is_refused(roster, name):
     with pytest.raises(InputError):
         roster.rename(1, name)
     assert roster[1].name == "heater 1"
+
+
+def test_two_small_supplies_are_told_apart_by_their_width_when_the_voltage_s_peak_has_moved():
+    def supplies(lead_rad, order):
+        line = Line(30)
+        for on_s, name in zip((3, 17), order, strict=True):
+            edge = {"laptop": 0.968, "monitor": 0.95}[name]
+            shape = np.sign(np.sin(line.angle)) * np.maximum(np.abs(np.sin(line.angle + lead_rad[name])) - edge, 0)
+            line.draw(shape, 30 * line.between(on_s, on_s + 9))
+        return line.waveform()
+
+    roster = Roster()
+    tour = analyze(supplies({"laptop": 0.1, "monitor": 0.13}, ["laptop", "monitor"]))
+    for name, event in zip(["laptop", "monitor"], tour.events[::2], strict=True):
+        roster.teach(name, replace(event, appliance_id=0))
+    moved = supplies({"laptop": 0.14, "monitor": 0.17}, ["monitor", "laptop"])
+    assert names(analyze(moved, appliances=roster.appliances)) == ["monitor", "laptop"]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from wattwho.errors import InputError
-from wattwho.mains.signature import LENGTH, components
+from wattwho.mains.signature import LENGTH, ORDERS, components
 from wattwho.records import CHARGER, UNKNOWN, Appliance, Event, Floats
 
 LONGEST_NAME = 80
@@ -26,6 +26,9 @@ _TOLERANCES = {
 _USUAL_TOLERANCE = (0.30, 0.15)
 _NOT_TEXT = ("Cc", "Cs", "Zl", "Zp")
 _EVEN = slice(2, 4)
+_ODD_ORDERS = np.array([order * (order % 2) for order in ORDERS])
+_STIFFNESS = 8.0
+"""The cost of shifting a shape in time: little for narrow pulses, and nearly all of the gain for a sine."""
 _SLACKS = {"heater": 0.1, "filament_lamp": 0.3}
 _NOISE_W = 5.0
 _TAUGHT_REACH = 1.6
@@ -57,11 +60,11 @@ class Roster:
             raise InputError(f"There is no appliance {appliance_id}. `wattwho appliances` lists those of a site.")
         return self._by_id[appliance_id]
 
-    def assign(self, kind: str, volts: Floats, amps: Floats) -> Appliance:
-        """Count a start for the appliance that it resembles, or for a new one."""
+    def assign(self, kind: str, volts: Floats, amps: Floats, noise_w: float = 0.0) -> Appliance:
+        """Count a start for the appliance that it resembles, or for a new one. A noisy line excuses more."""
         example = example_of(volts, amps)
         self._index = self._index or _Index(self.appliances)
-        known = self._index.nearest(kind, example)
+        known = self._index.nearest(kind, example, noise_w)
         if known is None:
             return self._put(Appliance(id=self._new_id(), name=self._free_name(kind), type=kind, starts=1), example)
         appliance = self._by_id[known] = replace(self[known], starts=self[known].starts + 1)
@@ -159,12 +162,17 @@ class _Index:
         self._shapes = examples[:, :LENGTH] / sizes[:, None]
         self._log_sizes, self._log_volts = np.log(sizes), np.log(examples[:, LENGTH])
         tolerances = np.array([_tolerance(owner) for owner in self._owners]).reshape(-1, 2)
-        self._size_tolerances, self._shape_tolerances = np.hypot(tolerances.T, _NOISE_W / sizes)
+        self._tolerances = np.hypot(tolerances.T, _NOISE_W / sizes)
+        # A loose match to a silenced appliance would hide a real charger.
+        self._lenience = np.array([float(not owner.silenced) for owner in self._owners])
+        self._noise_shares = 2 * self._lenience / sizes
+        self._turned = (self._shapes.view(complex) * 1j * _ODD_ORDERS).view(float)
+        self._shiftability = self._lenience / ((self._turned**2).sum(axis=1) + _STIFFNESS)
         self._slacks = np.array([_SLACKS.get(owner.type, 1.0) for owner in self._owners])
-        self._looseness = np.log(self._size_tolerances * self._shape_tolerances) / 6
+        self._looseness = np.log(self._tolerances.prod(axis=0)) / 6
         self._handicaps: dict[str, Floats] = {}
 
-    def nearest(self, kind: str, example: tuple[float, ...]) -> int | None:
+    def nearest(self, kind: str, example: tuple[float, ...], noise_w: float = 0.0) -> int | None:
         if not self._owners:
             return None
         signature = np.array(example[:LENGTH])
@@ -176,7 +184,10 @@ class _Index:
         # Turning a plug round turns its even harmonics over.
         even = self._shapes[:, _EVEN] @ signature[_EVEN]
         shape_errors = 2 - 2 * (self._shapes @ signature + np.abs(even) - even) / size
-        distances = (size_errors / self._size_tolerances) ** 2 + shape_errors / self._shape_tolerances**2
+        # Pulses follow the voltage's peak, which moves with the hour. Their width is what belongs to the appliance.
+        shape_errors -= (self._turned @ signature / size) ** 2 * self._shiftability
+        size_tolerances, shape_tolerances = np.hypot(self._tolerances, noise_w * self._noise_shares)
+        distances = (size_errors / size_tolerances) ** 2 + shape_errors / shape_tolerances**2
         if kind not in self._handicaps:
             self._handicaps[kind] = np.array([_handicap(owner, kind) for owner in self._owners])
         distances += self._handicaps[kind]
@@ -187,7 +198,7 @@ class _Index:
 
 def _tolerance(appliance: Appliance) -> tuple[float, ...]:
     usual = _TOLERANCES.get(appliance.type, _USUAL_TOLERANCE)
-    if appliance.silenced:  # a loose match would hide a real charger
+    if appliance.silenced:
         return tuple(map(min, usual, _STRICTEST_SILENCE))
     return tuple(each * (_TAUGHT_REACH if appliance.taught else 1) for each in usual)
 

@@ -26,7 +26,7 @@ class Guess(Protocol):
 
 class Namer(Protocol):
     def __contains__(self, appliance_id: int) -> bool: ...
-    def assign(self, kind: str, volts: Floats, amps: Floats) -> Appliance: ...
+    def assign(self, kind: str, volts: Floats, amps: Floats, noise_w: float) -> Appliance: ...
     def widen(self, appliance_id: int, volts: Floats, amps: Floats) -> Appliance: ...
     def release(self, appliance_id: int) -> Appliance: ...
 
@@ -102,7 +102,7 @@ class Books:
         events = self._events.get(load.id, {})
         can_take_back = load.appliance_id in self.namer and len(events) == load.events
         released = self.namer.release(load.appliance_id) if can_take_back else None
-        appliance = self.namer.assign(kind, volts, amps)
+        appliance = self.namer.assign(kind, volts, amps, load.doubt_w)
         if released and released.id != appliance.id:
             self.send(released)
         self.send(appliance)

@@ -15,7 +15,7 @@ from wattwho.mains.signature import LENGTH, PULSED, components, distortion, size
 from wattwho.records import CHARGER, Floats, Move
 from wattwho.tracking.books import Books
 from wattwho.tracking.drift import own_share
-from wattwho.tracking.loads import Load
+from wattwho.tracking.loads import Load, neighbours_w
 from wattwho.tracking.switching import Switching
 
 MovesOf = Callable[[int], list[Move] | None]
@@ -24,6 +24,8 @@ MovesOf = Callable[[int], list[Move] | None]
 _SETTLING_S = 3.0
 _ELECTRONICS, _OTHERS = 1.7, 0.3
 """Factors on a load's mobility. Within seconds a laptop can burst, and a motor hardly moves."""
+_UNFORESEEN = 0.03
+"""Real laptops move in ways that the model lacks. This share of their power may be taken for the suspect's."""
 _LARGEST_LAPTOP = 160.0
 """The size of the signature of a plain 80 W supply."""
 _LAW_DOUBT = 0.5
@@ -110,7 +112,8 @@ class Witness:
         spreads = signatures * np.array([[spread(other)] for other in loads])
         pulsed = np.array([float(other.traits.is_electronic) for other in loads])
         share, error = own_share(drift, load.signature[ledger.span], spreads, pulsed, noise)
-        return share, math.hypot(error, swell * _LAW_DOUBT)
+        neighbours = _UNFORESEEN * neighbours_w(load, loads) / max(load.power_w, 1.0)
+        return share, math.hypot(error, swell * _LAW_DOUBT, neighbours)
 
 
 def _scatter(steady: Steady) -> Floats:
