@@ -6,7 +6,7 @@ import pytest
 from needs import shared
 from signals import Line
 
-from wattwho import Monitor, analyze
+from wattwho import Monitor, Waveform, analyze
 from wattwho.alarms.behaviour import StageFollower, slow_rise
 from wattwho.recognition.roster import Roster
 from wattwho.records import Alarm
@@ -192,3 +192,16 @@ def test_a_monitor_with_the_charger_s_own_pulses_does_not_make_it_wander():
     for on_s in range(90, 250, 60):
         line.rectifier(25, on_s, on_s + 30)
     assert [alarm.state for alarm in analyze(line.waveform()).alarms] == ["confirmed"]
+
+
+def test_a_charge_is_raised_again_when_its_charger_is_no_longer_silenced():
+    waveform = Line(260, 3200).rectifier(200, 5).waveform()
+    monitor = Monitor(3200)
+    records = monitor.push(Waveform(waveform.volts[:64000], waveform.amps[:64000], 3200))
+    roster = Roster(monitor.roster.appliances)
+    for silenced in (True, False):
+        roster.silence(1, silenced)
+        records += monitor.set_appliances(roster.appliances)
+    records += monitor.push(Waveform(waveform.volts[64000:], waveform.amps[64000:], 3200))
+    states = [(each.id, each.state) for each in records if isinstance(each, Alarm)]
+    assert states == [(1, "raised"), (1, "withdrawn"), (1, "raised"), (1, "confirmed")]

@@ -91,6 +91,9 @@ class ChargeWatch:
         elif view is not None and view.direction != "off":
             suspect.volts, suspect.amps = view.volts, view.amps
             self._reconsider(suspect, view, now_s)
+        elif view is None and run.type == CHARGER and (suspect.alarm is None or suspect.alarm.state == "withdrawn"):
+            suspect.watched_from_s = now_s
+            self._raise(suspect, "is no longer silenced, and runs", run.power_w, now_s)
         if suspect.alarm and suspect.alarm.appliance_id != run.appliance_id:
             self._update(suspect, now_s)
 
@@ -101,14 +104,17 @@ class ChargeWatch:
         if suspect.run.type != CHARGER:
             self._withdraw(suspect, now_s, "The rest of its start showed it to be something else.")
             return
+        self._raise(suspect, "was already running" if view.direction == "running" else "started", view.power_w, now_s)
+
+    def _raise(self, suspect: Suspect, opening: str, power_w: float, now_s: float) -> None:
         suspect.points, suspect.moves = [], []
-        power_factor = view.power_w / float(view.volts.std() * view.amps.std())
-        opening = "was already running" if view.direction == "running" else "started"
+        volts, amps = suspect.volts, suspect.amps
+        power_factor, crest = np.mean(volts * amps) / volts.std() / amps.std(), np.abs(amps).max() / amps.std()
         evidence = (
-            f"A {view.power_w:.0f} W load {opening} with a charger's waveform "
-            f"(power factor {power_factor:.2f}, peaks {np.abs(view.amps).max() / view.amps.std():.1f} times its RMS)."
+            f"A {power_w:.0f} W load {opening} with a charger's waveform "
+            f"(power factor {power_factor:.2f}, peaks {crest:.1f} times its RMS)."
         )
-        self._update(suspect, now_s, state="raised", evidence=evidence, cleared_s=None)
+        self._update(suspect, now_s, state="raised", evidence=evidence, confirmed_s=None, cleared_s=None)
 
     def moves_of(self, run_id: int) -> list[Move] | None:
         """Where a run's moves are to be noted, if its alarm awaits a verdict."""

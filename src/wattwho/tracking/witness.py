@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wattwho.compiled import compiled
 from wattwho.detection.cusum import BLOCK
 from wattwho.detection.readings import Mark, Steady
 from wattwho.mains.signature import LENGTH, PULSED, components, distortion, size
@@ -30,9 +31,9 @@ _LARGEST_LAPTOP = 160.0
 """The size of the signature of a plain 80 W supply."""
 _LAW_DOUBT = 0.5
 """How far a load's `holding` may be from its type's. Only a heater's is sure."""
-_EACH = np.eye(LENGTH)
-_SHRINKAGE = 0.7 + 0.3 * _EACH
+_TRUST = 0.7
 """A few dozen cycles give the harmonics' correlations only roughly."""
+_EACH = np.eye(LENGTH)
 
 
 class Witness:
@@ -97,27 +98,32 @@ class Witness:
 
     def _measure(self, load: Load, phase: int, before: Steady, after: Steady, time_s: float) -> tuple[float, float]:
         ledger, loads = self._books.ledgers[phase], self._books.on_phase(phase)
-        swell = (after.volts_rms / before.volts_rms) ** 2 - 1
-        signatures = np.array([each.signature[ledger.span] for each in loads])
-        holding = np.array([each.traits.holding for each in loads])
-        drift = components(after.amps - before.amps_under(after.volts)) * after.volts_rms + swell * holding @ signatures
+        span, swell = ledger.span, (after.volts_rms / before.volts_rms) ** 2 - 1
+        drift = components(after.amps - before.amps_under(after.volts)) * after.volts_rms
+        spreads, pulsed = np.zeros((len(loads), LENGTH)), np.zeros(len(loads))
+        for row, other in enumerate(loads):
+            signature, traits = other.signature[span], other.traits
+            if traits.holding:
+                drift += swell * traits.holding * signature
+            if load.id not in (other.id, other.parent_id):
+                mobility = other.mobility(time_s) * (_ELECTRONICS if other.type == "electronics" else _OTHERS)
+                spreads[row] = signature * math.hypot(mobility, swell * _LAW_DOUBT * (traits.holding > 0))
+                pulsed[row] = traits.is_electronic
 
-        def spread(other: Load) -> float:
-            mobility = other.mobility(time_s) * (_ELECTRONICS if other.type == "electronics" else _OTHERS)
-            is_own = load.id in (other.id, other.parent_id)
-            return 0.0 if is_own else math.hypot(mobility, swell * _LAW_DOUBT * (other.traits.holding > 0))
-
-        base_w = 0.1 + 0.005 * size(ledger.base)
-        noise = (_scatter(before) + _scatter(after)) * _SHRINKAGE + base_w**2 * _EACH
-        spreads = signatures * np.array([[spread(other)] for other in loads])
-        pulsed = np.array([float(other.traits.is_electronic) for other in loads])
-        share, error = own_share(drift, load.signature[ledger.span], spreads, pulsed, noise)
+        noise = _EACH * (0.1 + 0.005 * size(ledger.base)) ** 2
+        for steady in (before, after):
+            _add_scatter(components(steady.cycles_amps), steady.volts_rms, noise)
+        share, error = own_share(drift, load.signature[span], spreads, pulsed, noise)
         neighbours = _UNFORESEEN * neighbours_w(load, loads) / max(load.power_w, 1.0)
         return share, math.hypot(error, swell * _LAW_DOUBT, neighbours)
 
 
-def _scatter(steady: Steady) -> Floats:
-    """The covariance of a window's mean signature. Cycles a BLOCK apart are alike even where a cooker skips some."""
-    cycles = components(steady.cycles_amps)
-    strays = cycles[BLOCK:] - cycles[:-BLOCK]
-    return strays.T @ strays * (steady.volts_rms**2 / (2 * len(strays) * len(cycles)))
+@compiled
+def _add_scatter(cycles: Floats, volts: float, covariance: Floats) -> None:
+    """Add the covariance of a window's mean signature. Cycles a BLOCK apart are alike even if a cooker skips some."""
+    scale = volts**2 / (2 * (len(cycles) - BLOCK) * len(cycles))
+    for cycle in range(BLOCK, len(cycles)):
+        for j in range(LENGTH):
+            stray = scale * (cycles[cycle, j] - cycles[cycle - BLOCK, j])
+            for k in range(LENGTH):
+                covariance[j, k] += stray * (cycles[cycle, k] - cycles[cycle - BLOCK, k]) * (1 if j == k else _TRUST)
