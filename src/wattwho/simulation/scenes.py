@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from wattwho.errors import InputError
-from wattwho.records import CHARGER, CYCLE_POINTS, UNKNOWN, Floats
+from wattwho.records import CHARGER, CYCLE_POINTS, UNKNOWN, Floats, Phasors
 from wattwho.simulation.appliances import MAKERS, Maker
 from wattwho.simulation.appliances.chargers import charger
 from wattwho.simulation.appliances.parts import closing_point, seconds
-from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W
-from wattwho.simulation.chance import Rng, one_of, phasor, pick, spread
+from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W, electronics
+from wattwho.simulation.chance import Rng, Wander, one_of, phasor, pick, spread
 from wattwho.simulation.grid import ORDERS, Grid, cycle_of, random_grid
 from wattwho.simulation.homes import FIRST_S, busy_schedule, standby, tour_schedule
 from wattwho.simulation.loads import Load, looped, staged
@@ -34,7 +34,9 @@ _ROUGHNESS = {
     "compressor": 0.02,
     "brushed_motor": 0.015,
 }
-_WITH_DIALS = ("heater", "motor", "brushed_motor")
+_RESTLESSNESS = {"microwave": 0.02, "brushed_motor": 0.012, "heater": 0.001, "filament_lamp": 0.001}
+_DIALLED = {"heater": 0.08, "motor": 0.22, "brushed_motor": 0.1}
+_FRIDGES_UP_TO_W = 320
 _GAP_S = 2.1
 """Just over twice the time within which an event is matched to its label."""
 
@@ -42,6 +44,17 @@ _GAP_S = 2.1
 def plain_charger(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     """A charger that its waveform betrays: any kind but active PFC."""
     return charger(rng, grid, power_w, design or pick(rng, {"capacitor": 6, "choke": 3.5, "transformer": 1}))
+
+
+def _any_electronics(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
+    """Now and then a charger's own circuit just under a charger's power, so that size alone draws that line."""
+    if power_w or design or rng.random() > 0.07:
+        return electronics(rng, grid, power_w, design)
+    return replace(plain_charger(rng, grid, rng.uniform(62, PLAIN_UP_TO_W)), type="electronics")
+
+
+def _scatter(rng: Rng) -> Phasors:
+    return rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS))
 
 
 def oddity(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
@@ -55,24 +68,27 @@ def oddity(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
     sizes = spread(rng, 0.08, 0.8) * (np.maximum(ORDERS, 3) / 3) ** -rng.uniform(0.7, 3) * (ORDERS > 1)
     sizes[::2] *= pick(rng, {0.02: 3, 0.7: 1})
     sizes[rng.integers(2, 14)] += pick(rng, {0.0: 3, spread(rng, 0.2, 1.2): 1})
-    phasors = sizes * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS))) / np.sqrt(2)
+    phasors = sizes * _scatter(rng) / np.sqrt(2)
     cycle = cycle_of(phasors + grid.harmonics * np.exp(1j * np.radians(np.clip(rng.normal(-10, 30), -75, 70))))
     time_s = seconds(grid, spread(rng, 0.05, 3))
     start = (1 + (spread(rng, 0.15, 6) - 1) * (1 - time_s / (time_s[-1] + 0.01)) ** 2) * cycle
     return looped(UNKNOWN, grid, start, cycle, power_w, closing_point(rng))
 
 
-LESSON_MAKERS: Mapping[str, Maker] = {**MAKERS, CHARGER: plain_charger}
+LESSON_MAKERS: Mapping[str, Maker] = {**MAKERS, CHARGER: plain_charger, "electronics": _any_electronics}
 
 
 def roughened(rng: Rng, grid: Grid, load: Load, most: float) -> Load:
     """With what no circuit model foresees: a little distortion of its own, and the errors of another sensor."""
-    sizes = spread(rng, most / 12, most) * np.minimum(3 / np.maximum(ORDERS, 1), 1) * np.where(ORDERS % 2, 1, 0.3)
-    phasors = sizes * (ORDERS > 1) * (rng.normal(size=len(ORDERS)) + 1j * rng.normal(size=len(ORDERS)))
+    sizes = spread(rng, most / 25, most) * np.minimum(3 / np.maximum(ORDERS, 1), 1) * np.where(ORDERS % 2, 1, 0.3)
+    phasors = sizes * (ORDERS > 1) * _scatter(rng)
     # Two channels seldom pass the grid's harmonics quite alike.
     phasors = phasors + grid.harmonics * np.clip(ORDERS - 1, 0, 6) * phasor(rng, rng.exponential(0.025))
     distortion = cycle_of(phasors).astype(np.float32)
     error_amps = rng.normal(0, spread(rng, 0.0005, 0.012), CYCLE_POINTS).astype(np.float32)
+    if rng.random() < 0.3:  # a few milliamperes of hum, which matter beside a small lamp
+        hum = _scatter(rng) * (ORDERS > 1) * (ORDERS < 10) * np.where(ORDERS % 2, 1, 0.4)
+        error_amps += cycle_of(hum * spread(rng, 0.001, 0.006)).astype(np.float32)
     mirrored = rng.random() < 0.5  # the plug is turned round
 
     def change(table: Floats) -> Floats:
@@ -82,12 +98,43 @@ def roughened(rng: Rng, grid: Grid, load: Load, most: float) -> Load:
     return load.altered(change)
 
 
+def _with_spike(rng: Rng, load: Load) -> Load:
+    """A motor's capacitor charges as the switch closes."""
+    table = load.table.copy()
+    table[0, load.closes_at : load.closes_at + 3] += abs(table[-1]).max() * spread(rng, 0.5, 6) * one_of(rng, (-1, 1))
+    return replace(load, table=table)
+
+
 def _dialled(rng: Rng, grid: Grid, load: Load) -> Load:
-    """Its switch passes another setting on the way."""
-    share, passing_s = spread(rng, 0.3, 1.4), spread(rng, 0.05, 0.8)
-    both = staged(load.type, grid, [(load.altered(lambda table: table * share), passing_s), (load.without_start(), 1)])
-    cycles = round(passing_s * grid.hz)
-    return replace(both, settle_cycles=cycles, steady_from=cycles)
+    """Its switch passes other settings on the way, and may break between them."""
+
+    def setting(share: float) -> Load:
+        return load.altered(lambda table: table * share)
+
+    passed = []
+    for _ in range(pick(rng, {1: 2, 2: 1})):
+        passed.append((setting(spread(rng, 0.35, 1.3)), spread(rng, 0.03, 0.6)))
+        passed += [(setting(0), rng.uniform(0.01, 0.06))] * (rng.random() < 0.3)
+    last = load if rng.random() < 0.6 else load.without_start()
+    cycles = sum(max(round(passing_s * grid.hz), 1) for _, passing_s in passed)
+    whole = staged(load.type, grid, [*passed, (last, 1)])
+    return replace(whole, settle_cycles=cycles + last.settle_cycles, steady_from=cycles + last.steady_from)
+
+
+def _restlessness(rng: Rng, grid: Grid, load: Load) -> Load:
+    """What a running load adds as it warms and its work varies. It does not cancel in another load's ΔI."""
+    cycle = load.amps(np.array([load.steady_from + 1]))[0]
+    shares = _scatter(rng) / np.maximum(ORDERS, 2) ** 2 * (ORDERS > 0)
+    sway = rng.normal(0, 0.7) * cycle + 2.5 * cycle.std() * cycle_of(shares)
+    sway *= _RESTLESSNESS.get(load.type, 0.004) * spread(rng, 0.1, 1)
+    wander = Wander(rng, 0.7, 8)
+    return Load(
+        type=load.type,
+        table=np.array([-3 * sway, 3 * sway], np.float32),
+        course=lambda ages: np.clip(0.5 + wander(ages / grid.hz) / 6, 0, 1),
+        settle_cycles=0,
+        steady_from=0,
+    )
 
 
 def _from_elsewhere(rng: Rng, grid: Grid, maker: Maker) -> Load:
@@ -162,17 +209,21 @@ def lesson(
             name, load = f"{SIMULATED} {like or 'oddity'}", oddity(rng, grid, design=like)
         else:
             name, maker = f"{SIMULATED} {kind}", makers.get(kind, MAKERS[kind])
-            load = _from_elsewhere(rng, grid, maker) if rng.random() < 0.4 else maker(rng, grid)
+            load = _from_elsewhere(rng, grid, maker) if rng.random() < 0.65 else maker(rng, grid)
         load = roughened(rng, grid, load, _ROUGHNESS.get(kind, 0.01) if name.startswith(SIMULATED) else 0.01)
-        # A compressor always has an inrush. Its lack should tell, so few of them lose theirs.
-        if rng.random() < cut_in * (0.3 if kind == "compressor" else 1):
+        # Only its inrush tells a fridge from a fan. The lack of one should tell too, so few fridges lose theirs.
+        is_fridge = kind == "compressor" and load.power_w(grid) < _FRIDGES_UP_TO_W
+        if rng.random() < cut_in * (0.3 if is_fridge else 1):
             load = load.without_start()
-        elif kind in _WITH_DIALS and rng.random() < 0.08:
+        if kind == "motor" and load.steady_from and rng.random() < 0.4:
+            load = _with_spike(rng, load)
+        if load.steady_from and rng.random() < _DIALLED.get(kind, 0):
             load = _dialled(rng, grid, load)
         return name, load if load.steady_from else replace(load, closes_at=closing_point(rng) * int(rng.integers(2)))
 
     uses = packed_schedule(grid, [draw(pick(rng, types)) for _ in range(starts)])
     others = [draw(pick(rng, _BACKGROUNDS))[1] for _ in range(background * pick(rng, {0: 3, 1: 2, 2: 2, 3: 2, 5: 1}))]
+    others += [_restlessness(rng, grid, load) for load in others if rng.random() < 0.6]
     sensor = sensor or random_sensor(rng, rate)
     return Home(uses, (uses[-1].off_s or 0) + _GAP_S, grid, sensor, always_on=others, seed=int(rng.integers(2**32)))
 

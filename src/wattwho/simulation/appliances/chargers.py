@@ -64,5 +64,5 @@ def charger(
         start, settle_s = ramp(spread(rng, 0.1, 2), spread(rng, 0.05, 6))
     else:  # the battery is connected last
         supply, (start, settle_s) = supply.without_inrush(), ramp(0, spread(rng, 0.05, 6))
-    power_w = power_w or spread(rng, 88, 560)
+    power_w = power_w or spread(rng, 88, 750)
     return supply.drawing(CHARGER, grid, power_w, lambda time_s: start(time_s) * charge.level(time_s), settle_s)

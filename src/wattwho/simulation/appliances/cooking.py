@@ -13,7 +13,7 @@ from wattwho.simulation.chance import Rng, phasor, pick, spread
 from wattwho.simulation.grid import ORDERS, Grid, cycle_of
 from wattwho.simulation.loads import Load, looped, staged
 
-MICROWAVES = {"transformer": 9, "inverter": 1}
+MICROWAVES = {"transformer": 9, "inverter": 1.5}
 COOKERS = {"continuous": 1, "skipping": 1}
 _COLD_CYCLES = 14
 _HOT_CYCLES = 10
@@ -22,7 +22,7 @@ _HOT_CYCLES = 10
 def microwave(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     """`pulsing` is a transformer oven at part power: its magnetron comes and goes while its fan runs on."""
     design = design or pick(rng, MICROWAVES)
-    power_w = power_w or spread(rng, *pick(rng, {(850, 1900): 5, (500, 850): 1}))
+    power_w = power_w or spread(rng, *pick(rng, {(850, 1900): 5, (450, 850): 1.5}))
     if design == "inverter":
         start = ramp(rng.uniform(1, 3), rng.uniform(0.5, 2))
         supply = active_pfc(rng, grid, "flat_top").without_inrush()

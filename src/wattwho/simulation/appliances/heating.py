@@ -4,6 +4,7 @@ import numpy as np
 
 from wattwho.records import CYCLE_POINTS
 from wattwho.simulation import circuits
+from wattwho.simulation.appliances.motors import brushed_motor
 from wattwho.simulation.appliances.parts import capacitor, closing_point, gate, iron_core, one_way, seconds
 from wattwho.simulation.chance import Rng, pick, spread
 from wattwho.simulation.grid import Grid
@@ -13,18 +14,19 @@ HEATERS = {
     "element": 10,
     "fan": 1.5,
     "dc_fan": 2,
+    "brushed_fan": 0.8,
     "half_wave": 1.5,
     "part_half_wave": 1,
     "phase_cut": 0.4,
     "ceramic": 0.8,
 }
-LAMPS = {"bulb": 10, "transformer": 1, "dimmed": 0.5}
+LAMPS = {"bulb": 10, "transformer": 1.4, "electronic_transformer": 0.5, "dimmed": 0.5}
 
 
 def heater(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, HEATERS)
     usual_w = pick(rng, {(600, 2400): 10, (220, 600): 4, (2400, 3500): 1, (3500, 9000): 0.3, (25, 220): 0.5})
-    usual_w = {"half_wave": (120, 1100), "dc_fan": (280, 2200), "ceramic": (30, 2000)}.get(design, usual_w)
+    usual_w = {"half_wave": (120, 1100), "dc_fan": (220, 2200), "ceramic": (30, 2000)}.get(design, usual_w)
     power_w = power_w or spread(rng, *usual_w)
     cycle = grid.shape
     if design == "fan":
@@ -34,6 +36,9 @@ def heater(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
         cycle = (
             cycle + min(rng.uniform(30, 200) / power_w, 0.4) * running + capacitor(grid, rng.uniform(0, 8) / power_w)
         )
+    elif design == "brushed_fan":  # a salon dryer or a heat gun
+        running = brushed_motor(rng, grid, grid.volts, "direct").table[-1]
+        cycle = cycle + min(rng.uniform(50, 200) / power_w, 0.25) * running
     elif design == "half_wave":
         cycle = one_way(rng, cycle) + rng.uniform(0, 0.04) * cycle
     elif design == "part_half_wave":
@@ -63,8 +68,10 @@ def lamp(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None 
     heat_capacity = 75 * (power_w / grid.volts / 0.4) ** 0.5 * spread(rng, 0.3, 1.8) * grid.hz / 50
     if design == "dimmed":
         volts = volts * gate(len(volts), rng.uniform(30, 110))
-    elif design == "transformer":
+    elif design.endswith("transformer"):
         heat_capacity, cold = 4 * heat_capacity, 2 * cold
+    if design == "electronic_transformer":  # its oscillator starts afresh in each half cycle
+        volts = volts * gate(len(volts), rng.uniform(8, 30))
     amps = circuits.blank(12 + round(heat_capacity / 4))
     circuits.filament(amps, volts, closes_at, heat_capacity, cold)
     if design == "transformer":

@@ -10,9 +10,12 @@ from wattwho.simulation.chance import Rng, phasor, pick, spread
 from wattwho.simulation.grid import ANGLES, ORDERS, Grid, cycle_of
 from wattwho.simulation.loads import Load, looped
 
-MOTORS = {"capacitor_fan": 6, "shaded_pole_fan": 2.5, "capacitor_pump": 2, "split_phase": 1}
-COMPRESSORS = {"fridge": 4, "capacitor_fridge": 2.5, "air_conditioner": 2.5, "inverter": 1}
-BRUSHED = {"direct": 8, "phase_cut": 2, "half_wave": 1.2}
+MOTORS = {
+    "capacitor_fan": 7, "shaded_pole_fan": 2.5, "capacitor_slowed_fan": 0.4, "capacitor_triac_fan": 0.5,
+    "capacitor_pump": 2, "split_phase": 1, "unloaded": 0.6,
+}  # fmt: skip
+COMPRESSORS = {"fridge": 4, "capacitor_fridge": 2.5, "air_conditioner": 2.5, "inverter": 1.6}
+BRUSHED = {"direct": 8, "phase_cut": 2.4, "half_wave": 1.2, "magnet": 1.3, "half_wave_magnet": 0.5}
 
 
 def _running(rng: Rng, grid: Grid, lag_deg: float, run_capacitor: bool) -> Floats:
@@ -27,6 +30,7 @@ def _running(rng: Rng, grid: Grid, lag_deg: float, run_capacitor: bool) -> Float
     phasors = grid.harmonics * admittance
     phasors[1] = np.exp(-1j * np.radians(lag_deg))
     third = spread(rng, *pick(rng, {(0.025, 0.19): 3, (0.005, 0.025): 1}))
+    third *= np.clip(1 + lag_deg / 30, 0.3, 1)  # a slowed fan's iron is far from saturation
     phasors[3] += phasor(rng, third, *((105, 35) if run_capacitor else pick(rng, {(-50, 40): 3, (60, 60): 1})))
     phasors[5] += phasor(rng, third * rng.uniform(0.05, 0.6 if run_capacitor else 0.3))
     phasors[7] += phasor(rng, third * rng.uniform(0, 0.15))
@@ -35,6 +39,14 @@ def _running(rng: Rng, grid: Grid, lag_deg: float, run_capacitor: bool) -> Float
 
 def _locked(grid: Grid, size: float, lag_deg: float) -> Floats:
     return size * cycle_of(grid.harmonics / (np.cos(np.radians(lag_deg)) + 1j * np.sin(np.radians(lag_deg)) * ORDERS))
+
+
+def _through_triac(firing_deg: float, lag_deg: float) -> Floats:
+    """A winding's current from when its triac fires until it has died away."""
+    firing, lag = np.radians([firing_deg, lag_deg])
+    since = (ANGLES - firing) % np.pi
+    amps = np.sin(since + firing - lag) - np.sin(firing - lag) * np.exp(-since / np.tan(lag))
+    return np.asarray(np.maximum(amps, 0) * np.sign(np.sin(ANGLES - firing)))
 
 
 def _rippling(rng: Rng, cycle: Floats, depth: float) -> Floats:
@@ -47,12 +59,18 @@ def _rippling(rng: Rng, cycle: Floats, depth: float) -> Floats:
 def motor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, MOTORS)
     watts, lag_deg = {
-        "capacitor_fan": (pick(rng, {(22, 130): 4, (130, 300): 1}), rng.uniform(-24, 30)),
-        "shaded_pole_fan": ((12, 110), rng.uniform(28, 62)),
-        "capacitor_pump": ((100, 900), rng.uniform(0, 38)),
+        "capacitor_fan": (pick(rng, {(22, 70): 3, (70, 130): 1.2, (130, 300): 1}), rng.uniform(-24, 30)),
+        "shaded_pole_fan": ((14, 170), rng.uniform(28, 62)),
+        "capacitor_pump": ((100, 1200), rng.uniform(0, 38)),
         "split_phase": ((150, 800), rng.uniform(40, 68)),
+    }.get(design) or {  # the rarer kinds draw only when chosen, so adding one changes no seeded home
+        "capacitor_slowed_fan": ((12, 45), rng.uniform(-55, -20)),
+        "capacitor_triac_fan": ((20, 150), rng.uniform(15, 45)),
+        "unloaded": ((20, 400), rng.uniform(58, 78)),  # a drain pump, or a washer's drum with little in it
     }[design]
     cycle = _running(rng, grid, lag_deg, design.startswith("capacitor"))
+    if design == "capacitor_triac_fan":
+        cycle = 0.15 * cycle + _through_triac(lag_deg + rng.uniform(15, 70), lag_deg)
     if design.endswith("fan"):
         size, run_up_s, sharpness = rng.uniform(1.02, 1.7), spread(rng, 0.6, 4), rng.uniform(1.5, 3)
         locked: Floats = size * (cycle + _locked(grid, 1, max(lag_deg + rng.uniform(-5, 20), 2))) / 2
@@ -68,13 +86,15 @@ def motor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None
 def compressor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, COMPRESSORS)
     if design == "inverter":
-        supply = pick(rng, {active_pfc(rng, grid, "clean"): 2, rectifier(rng, grid, "heavy_choke"): 1})
+        # Behind a mere choke, a small one would be a charger's double.
+        corrected, choked = active_pfc(rng, grid, "clean"), rectifier(rng, grid, "heavy_choke")
+        supply, least_w = pick(rng, {(corrected, 450): 2, (choked, 850): 1})
         start = ramp(0, spread(rng, 3, 15), rng.uniform(0.1, 0.4))
-        return supply.without_inrush().drawing("compressor", grid, power_w or spread(rng, 700, 2000), *start)
+        return supply.without_inrush().drawing("compressor", grid, power_w or spread(rng, least_w, 2000), *start)
     watts, lag_deg = {
         "fridge": ((55, 260), rng.uniform(35, 60)),
-        "capacitor_fridge": ((65, 220), rng.uniform(3, 35)),
-        "air_conditioner": ((380, 2500), rng.uniform(3, 28)),
+        "capacitor_fridge": ((55, 300), rng.uniform(0, 35)),
+        "air_conditioner": ((330, 2500), rng.uniform(-3, 30)),
     }[design]
     cycle = _running(rng, grid, lag_deg, design != "fridge" or rng.random() < 0.4)
     # A fridge's start winding stays in until its thermistor has warmed; then the pressure takes a while to settle.
@@ -93,10 +113,12 @@ def compressor(rng: Rng, grid: Grid, power_w: float | None = None, design: str |
 
 def brushed_motor(rng: Rng, grid: Grid, power_w: float | None = None, design: str | None = None) -> Load:
     design = design or pick(rng, BRUSHED)
+    if design.endswith("magnet"):
+        return _magnet_motor(rng, grid, power_w or spread(rng, 18, 350), design != "magnet")
     watts = (20, 400) if design == "half_wave" else pick(rng, {(550, 2000): 5, (150, 550): 3, (30, 150): 1.2})
     volts, closes_at = grid.fine_shape, closing_point(rng)
     if design == "phase_cut":
-        volts = volts * gate(len(volts), rng.uniform(35, 125))
+        volts = volts * gate(len(volts), rng.uniform(35, 135))
     elif design == "half_wave":
         volts = one_way(rng, volts)
     resistance, saturation, run_up_s = rng.uniform(0.04, 0.22), spread(rng, 0.55, 2.5), spread(rng, 0.07, 0.5)
@@ -115,4 +137,20 @@ def brushed_motor(rng: Rng, grid: Grid, power_w: float | None = None, design: st
     power_w = power_w or spread(rng, *watts)
     if power_w < 120:  # a small motor that runs light takes many times its running power to start
         amps *= 1 + rng.uniform(0, 4) * np.exp(-2 * time_s / run_up_s)[:, None]
+    return looped("brushed_motor", grid, amps[:-1], amps[-1] * sparking, power_w, closes_at)
+
+
+def _magnet_motor(rng: Rng, grid: Grid, power_w: float, half_wave: bool) -> Load:
+    """A DC motor behind a bridge or a diode. It is a rectifier whose capacitor is the rotor's inertia.
+
+    It conducts while the voltage is above its back EMF, which comes nearest the peak in a small motor that runs light.
+    """
+    back_emf = rng.uniform(0.6, 0.93) if power_w < 60 else rng.uniform(0.2, 0.55)
+    half_angle, pulses = np.arccos(back_emf), 1 if half_wave else 2
+    mean_amps = pulses * np.sqrt(2) * (np.sin(half_angle) - half_angle * back_emf) / np.pi
+    run_up_s, closes_at = spread(rng, 0.03, 0.25), closing_point(rng)
+    drawn = np.full(len(seconds(grid, 6 * run_up_s)), mean_amps)
+    amps, inertia = circuits.blank(len(drawn)), 2 * run_up_s * grid.hz * pulses * half_angle
+    circuits.rectifier(amps, grid.fine_shape, closes_at, drawn, 1.0, spread(rng, 0.04, 0.45), inertia, half_wave)
+    sparking = 1 + rng.normal(0, spread(rng, 0.005, 0.04), (37, 1))
     return looped("brushed_motor", grid, amps[:-1], amps[-1] * sparking, power_w, closes_at)

@@ -22,12 +22,15 @@ RECTIFIERS = {
     "transformer": ((0.04, 0.16), (0.02, 0.14), (20, 50)),
 }
 ELECTRONICS = {
-    "small": 7, "lamp": 2.5, "half_wave": 0.5, "choke": 0.4, "transformer": 0.8,
-    "clean": 3, "light_load": 2, "dead_band": 1.2, "block": 1.5, "two_stage": 1, "ballast": 0.25,
+    "small": 7, "lamp": 2.5, "half_wave": 0.5, "choke": 0.25, "transformer": 0.6,
+    "clean": 3.6, "light_load": 2, "dead_band": 1.2, "block": 1.5, "two_stage": 1, "ballast": 0.25,
+    "idling": 0.8, "flyback": 0.7, "flat_top": 0.5,
 }  # fmt: skip
 PLAIN_UP_TO_W = 80.0
 """Above 75 W most electronics must correct their power factor, so a bigger plain rectifier is likely a charger."""
 
+# The susceptance of a corrected supply's filter. The lighter its load, the larger the filter looks.
+_FILTERS = {"clean": (0.08, 0.32), "light_load": (0.08, 0.6), "idling": (0.45, 2.0), "flyback": (0.08, 0.45)}
 _INRUSH_CYCLES = 3
 _CYCLES_A_LEVEL = 7
 
@@ -56,6 +59,8 @@ def active_pfc(rng: Rng, grid: Grid, design: str) -> Supply:
     cycle = np.sign(volts) * np.maximum(abs(volts) - dead, 0)
     if design == "flat_top":
         cycle = np.tanh(np.sign(volts) * np.maximum(abs(volts) - rng.uniform(0.1, 0.8), 0) * spread(rng, 1, 6))
+    elif design == "flyback":  # a lamp's single stage at a constant on-time
+        cycle = cycle / (1 + spread(rng, 0.5, 3) * abs(cycle))
     elif design == "block":  # a valley fill or a buck stage: some current from one angle to another
         corners_deg = np.cumsum(
             [rng.uniform(0, 45), *rng.uniform(2, 20, 1), *rng.uniform(15, 40, 3), rng.uniform(2, 25)]
@@ -67,15 +72,12 @@ def active_pfc(rng: Rng, grid: Grid, design: str) -> Supply:
     if design == "two_stage":  # a small plain supply beside the corrected one
         cycle += spread(rng, 0.05, 0.7) * plugged.ladder[-2]
     # Ripple in the voltage loop makes a third harmonic; the current loop rings after each zero crossing.
-    error = spread(rng, 0.003, 0.03) if design == "clean" else spread(rng, 0.02, 0.12)
+    error = spread(rng, *{"clean": (0.003, 0.03), "idling": (0.12, 0.7)}.get(design, (0.02, 0.12)))
     errors = np.array([phasor(rng, error * rng.random() * 3 / max(order, 5)) for order in ORDERS.tolist()]) * (
         ORDERS % 2
     )
     errors[[1, 3]] = 0, phasor(rng, 1.5 * error * rng.random(), -130, 70)
-    filtering = (
-        spread(rng, 0.08, 0.32) if design == "clean" else spread(rng, 0.08 if design == "light_load" else 0.03, 0.6)
-    )
-    idle = capacitor(grid, filtering)
+    idle = capacitor(grid, spread(rng, *_FILTERS.get(design, (0.03, 0.6))))
     return Supply(plugged.inrush + idle, LEVELS[:, None] * (cycle + cycle_of(errors)) + idle, plugged.closes_at)
 
 
@@ -102,13 +104,14 @@ def electronics(rng: Rng, grid: Grid, power_w: float | None = None, design: str 
         return _ballast(rng, grid, power_w or spread(rng, 18, 80))
     supply = (rectifier if design in RECTIFIERS else active_pfc)(rng, grid, design)
     usual_w = {
-        "small": pick(rng, {(18, PLAIN_UP_TO_W): 4, (7, 18): 1}), "lamp": (8, 45), "half_wave": (6, 20),
-        "clean": pick(rng, {(45, 250): 8, (250, 600): 1}), "light_load": (18, 220), "dead_band": (25, 220),
-        "block": (15, 140), "two_stage": (30, 320),
+        "small": pick(rng, {(18, PLAIN_UP_TO_W): 4, (7, 18): 1}), "lamp": (9, 60), "half_wave": (6, 20),
+        "clean": pick(rng, {(45, 250): 8, (250, 600): 1.3}), "light_load": (28, 220), "dead_band": (25, 220),
+        "block": (15, 140), "two_stage": (30, 320), "idling": (10, 70), "flyback": (12, 120),
+        "choke": (35, PLAIN_UP_TO_W),
     }.get(design, (10, PLAIN_UP_TO_W))  # fmt: skip
-    at_once = design in ("lamp", "transformer") or rng.random() < 0.35
+    at_once = design in ("lamp", "transformer", "flyback", "flat_top") or rng.random() < 0.35
     level, settle_s = ramp(0 if at_once else spread(rng, 0.1, 2.5), spread(rng, 0.02, 0.1 if at_once else 1.5))
-    if design != "lamp" and rng.random() < 0.5:
+    if design not in ("lamp", "flyback", "flat_top") and rng.random() < 0.5:
         level = busy(rng, level, spread(rng, 0.005, 0.08))
     supply = supply if rng.random() < 0.8 else supply.without_inrush()
     return supply.drawing("electronics", grid, power_w or spread(rng, *usual_w), level, settle_s)
