@@ -5,8 +5,12 @@ import pytest
 from needs import shared
 
 from wattwho.simulation import simulate_home
-from wattwho.training.default import accuracy, train_default
+from wattwho.training.default import accuracy, doubts, held_out, shipping, train_default
 from wattwho.training.default.held_out import Study, whole_starts
+from wattwho.training.default.lessons import LABELS
+from wattwho.training.default.recipe import train_network
+from wattwho.training.default.strangers import REJECTED
+from wattwho.training.loop import predict
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +24,46 @@ def test_it_learns_from_circuit_models_alone(tmp_path):
     assert np.mean([model.classify(start.view).type == start.type for start in starts]) > 0.5
     assert model.card.command == "wattwho train --recipe default --seed 0 --quick --out DIR"
     assert len(model.card.sources) == 1
+
+
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+
+
+def break_off(out, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(shipping, "train_on", interrupt)
+        train_default(out, None, device="cpu", quick=True)
+
+
+def test_a_broken_run_carries_on_without_mixing_again_and_leaves_only_the_model(tmp_path, monkeypatch):
+    break_off(tmp_path, monkeypatch)
+    monkeypatch.setattr(held_out, "make_lessons", lambda *_: pytest.fail("The lessons were mixed again."))
+    train_default(tmp_path, None, device="cpu", quick=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["card.json", "model.onnx"]
+
+
+def test_what_another_seed_left_is_not_used(tmp_path, monkeypatch):
+    break_off(tmp_path, monkeypatch)
+    monkeypatch.setattr(held_out, "make_lessons", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train_default(tmp_path, None, seed=1, device="cpu", quick=True)
+    assert not list(tmp_path.rglob("*.npz"))
+
+
+def test_unknown_is_set_to_reject_few_of_the_known_types(study):
+    samples = study.lessons.samples
+    logits = predict(train_network(samples), samples.inputs)
+    rejected, known = logits.argmax(1) == LABELS.index("unknown"), samples.targets != LABELS.index("unknown")
+    assert logits.shape[1] == len(LABELS)
+    assert rejected[known].sum() == pytest.approx(REJECTED * known.sum(), abs=1.5)
+
+
+def test_distances_tell_a_type_that_was_left_out(study):
+    samples = study.lessons.without_type("microwave").samples
+    is_microwave = study.lessons.samples.targets == LABELS.index("microwave")
+    far = doubts.rival_doubts(samples, study.lessons.samples.inputs[0])["Gaussian mixtures on the features"]
+    assert np.median(far[is_microwave]) > np.quantile(far[~is_microwave], 0.8)
 
 
 def test_leaving_a_site_out_leaves_none_of_its_appliances(study):

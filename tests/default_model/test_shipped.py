@@ -7,10 +7,11 @@ from views import view_of, wave
 
 import wattwho
 from wattwho.datasets import open_dataset
+from wattwho.detection import running_view
 from wattwho.evaluation import score
 from wattwho.recognition.model import load_model
 from wattwho.records import TYPES
-from wattwho.simulation import simulate_home
+from wattwho.simulation import MAKERS, Home, Sensor, Use, random_grid, simulate_home
 
 
 def test_the_card_says_how_it_was_made_and_how_it_scored():
@@ -37,6 +38,37 @@ def test_simulated_homes(rate, mains_hz):
     figures = score((home.truth(), result) for home, result in zip(homes, results, strict=True))
     assert figures["type_f1"] > 0.88
     assert figures["false_alarms"] == 0
+
+
+def types_of(kind, design, power_w, count=20):
+    """What the model calls each of some such loads by its steady waveform."""
+    rng, said = np.random.default_rng(9), []
+    for grid in (random_grid(rng) for _ in range(count)):
+        load = MAKERS[kind](rng, grid, power_w, design).without_start()
+        view = running_view(Home([Use(kind, load, -1.0)], 1.0, grid, Sensor()).waveform())
+        said.append(load_model("default").classify(view).type)
+    return said
+
+
+@pytest.mark.parametrize("power_w", [95, 700])
+@pytest.mark.parametrize("design", ["capacitor", "choke", "transformer"])
+def test_chargers_are_known_from_the_smallest_to_the_largest(design, power_w):
+    assert set(types_of("ebike_charger", design, power_w)) == {"ebike_charger"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "design", "power_w"),
+    [
+        ("electronics", "small", 75),
+        ("electronics", "lamp", 78),
+        ("brushed_motor", "magnet", 200),
+        ("brushed_motor", "phase_cut", 400),
+        ("motor", "capacitor_triac_fan", 120),
+        ("compressor", "inverter", 1000),
+    ],
+)
+def test_other_loads_that_draw_pulses_are_not_chargers(kind, design, power_w):
+    assert "ebike_charger" not in types_of(kind, design, power_w)
 
 
 @pytest.mark.parametrize("amps", [wave(6, lag_deg=-60), wave(3) + wave(2.5, 7, 40), wave(2) + wave(2, 4)])

@@ -18,6 +18,10 @@ from wattwho.view import EventView
 
 GROUPS = {"power": 9, "harmonics": 70, "noise": 8, "start": 40}
 """The parts of the feature vector in order, with their widths."""
+GROUP_OF = np.repeat(list(GROUPS), list(GROUPS.values()))
+"""The group of each feature."""
+SIZE, PHASE = slice(0, 6), slice(6, 8)
+"""Within the power group."""
 
 _ORDERS = np.array([1, 3, 5, 7, 9, 11, 13, 2, 4, 6, 15, 17, 19, 21, 23, 25])
 _ODD, _EVEN, _HIGH = slice(1, 7), slice(7, 10), slice(10, None)

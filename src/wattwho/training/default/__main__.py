@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wattwho.training.default import ablation, accuracy
+from wattwho.training.default import ablation, accuracy, doubts
 from wattwho.training.default.held_out import SCENES, Study
 from wattwho.training.default.recipe import LESSONS
 
@@ -18,6 +18,7 @@ TABLES = {
     "chargers": accuracy.charger_kinds,
     "calibration": ablation.calibration,
     "unknown": ablation.left_out_types,
+    "doubts": doubts.ways_to_doubt,
     "groups": ablation.feature_groups,
     "designs": ablation.designs,
 }

@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from wattwho.evaluation import f1_by_type
 from wattwho.features import FeatureSet
 from wattwho.features.bitmap import BitmapFeatures
-from wattwho.features.physics import GROUPS, PhysicsFeatures
+from wattwho.features.physics import GROUP_OF, GROUPS, PhysicsFeatures
 from wattwho.features.spectrogram import SpectrogramFeatures
 from wattwho.records import CHARGER, TYPES, UNKNOWN, Floats
 from wattwho.simulation.scenes import SIMULATED, lesson
@@ -24,6 +24,7 @@ from wattwho.training.default.accuracy import Row
 from wattwho.training.default.held_out import Study, whole_starts, without_start_type
 from wattwho.training.default.lessons import LABELS, SHARES, Lessons, make_lessons
 from wattwho.training.default.recipe import UNKNOWN_BELOW, train_network
+from wattwho.training.default.strangers import unknown_margin
 from wattwho.training.examples import Example
 from wattwho.training.loop import Schedule, predict
 from wattwho.training.methods import Concat, Deit, Job
@@ -39,12 +40,12 @@ _IMAGES = Schedule(epochs=5, batch_size=128, device="cpu")
 
 
 def _physics(without: Sequence[str] = (), keep: Callable[[Lessons], NDArray[np.bool_]] | None = None) -> Design:
-    columns = np.repeat([group not in without for group in GROUPS], list(GROUPS.values()))
+    kept = np.array([group not in without for group in GROUP_OF])
 
     def design(lessons: Lessons, inputs: Inputs) -> Floats:
         samples = (lessons[keep(lessons)] if keep else lessons).samples
-        network = train_network(Samples((samples.inputs[0][:, columns],), samples.targets))
-        return predict(network, [inputs[0][:, columns]])
+        network = train_network(Samples((samples.inputs[0] * kept,), samples.targets))
+        return predict(network, [inputs[0] * kept])
 
     return design
 
@@ -111,7 +112,7 @@ def designs(study: Study) -> Iterator[Row]:
         yield {"design": name, "starts cut off": cut_in, "starts as recorded": as_recorded}
 
 
-def _fewer_lessons(study: Study) -> tuple[Lessons, Samples]:
+def fewer_lessons(study: Study) -> tuple[Lessons, Samples]:
     """A third of the study's lessons: those to train on, and the known types of the fold that they leave out."""
     lessons = study.lessons[study.lessons.lesson < max(study.size // 3, 40)]
     known = lessons.samples.targets != LABELS.index(UNKNOWN)
@@ -120,7 +121,7 @@ def _fewer_lessons(study: Study) -> tuple[Lessons, Samples]:
 
 def feature_groups(study: Study) -> Iterator[Row]:
     """Errors with a group of features left out, on starts of all ten types (simulated, and mixed from measured)"""
-    training, test = _fewer_lessons(study)
+    training, test = fewer_lessons(study)
     starts = test[test.inputs[0][:, -GROUPS["start"] :].any(axis=1)]
     for without in ([], ["start"], ["noise"], ["harmonics"]):
         wrong = _physics(without)(training, starts.inputs).argmax(1) != starts.targets
@@ -146,13 +147,13 @@ def calibration(study: Study) -> Iterator[Row]:
 
 def left_out_types(study: Study) -> Iterator[Row]:
     """One type left out of training, with a third of the recordings (simulated, and mixed from measured)"""
-    training, test = _fewer_lessons(study)
+    training, test = fewer_lessons(study)
     for kind in TYPES:
         logits = predict(train_network(training.without_type(kind).samples), test.inputs)
         sure = np.exp(log_softmax(logits, axis=1).max(1)) >= UNKNOWN_BELOW
         said = np.where(sure, np.array(LABELS)[logits.argmax(1)], UNKNOWN)
         left_out = test.targets == LABELS.index(kind)
-        doubts = log_softmax(logits, axis=1)[:, LABELS.index(UNKNOWN)]
+        doubts = unknown_margin(logits)
         others = Counter(said[left_out & (said != UNKNOWN)].tolist())
         yield {
             "left out": kind,

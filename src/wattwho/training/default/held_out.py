@@ -19,7 +19,7 @@ from wattwho.training.examples import Example, label_events
 
 SCENES = 12
 DESIGN_SEED = 2000
-FIRST_SEED = 3000
+FIRST_SEED = 4000
 """Scenes with lower seeds were used to choose the model and to tune the tracker."""
 GRIDS: Sequence[dict[str, Any]] = (
     {"rate": 6400.0, "mains_hz": 50.0},
@@ -46,12 +46,12 @@ class Study:
         self.dataset = open_dataset(corpus) if corpus else Dataset([])
         self.takes = read_takes(self.dataset.where(lambda recording: recording.type in TYPES))
         self.folder, self.size, self.scenes, self.seed, self.device = folder, lessons, scenes, seed, device
-        folder.mkdir(parents=True, exist_ok=True)
 
     @cached_property
     def lessons(self) -> Lessons:
         path = self.folder / "lessons.npz"
         if not path.exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
             make_lessons(self.takes, self.size, self.seed, [PhysicsFeatures()]).save(path)
         return Lessons.load(path)
 

@@ -21,8 +21,8 @@ from wattwho.training.samples import Samples
 
 LABELS = (*TYPES, UNKNOWN)
 SHARES = {
-    "heater": 15, "filament_lamp": 9, "motor": 14, "compressor": 8, "brushed_motor": 11, "electronics": 21,
-    "microwave": 5, "induction_cooker": 3, CHARGER: 9, "ev_charger": 2, UNKNOWN: 6,
+    "heater": 15, "filament_lamp": 10, "motor": 17, "compressor": 8, "brushed_motor": 11, "electronics": 23,
+    "microwave": 5, "induction_cooker": 3, CHARGER: 10, "ev_charger": 2, UNKNOWN: 6,
 }  # fmt: skip
 """How often each type is drawn, which is the model's prior."""
 FOLDS = 3
@@ -62,7 +62,9 @@ class Lessons:
 
     def save(self, path: Path) -> None:
         columns = self.samples.targets, self.lesson, self.site, self.fold, self.appliance
-        np.savez(path, *columns, *self.samples.inputs)
+        unfinished = path.with_suffix(".partial.npz")
+        np.savez(unfinished, *columns, *self.samples.inputs)
+        unfinished.replace(path)
 
     @classmethod
     def load(cls, path: Path) -> "Lessons":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 WIDTH = 144
@@ -16,28 +16,35 @@ JITTER = 0.2
 class Perceptron(nn.Module):
     mean: Tensor
     scale: Tensor
+    jitter: Tensor
 
-    def __init__(self, features: Tensor, classes: int, width: int, blocks: int) -> None:
+    def __init__(self, features: Tensor, classes: int, jitter: Tensor) -> None:
         super().__init__()
+        self.register_buffer("jitter", jitter, persistent=False)
         self.register_buffer("mean", features.mean(0))
         # The floor keeps a feature that barely varied in training from being magnified without limit in use.
         self.register_buffer("scale", 1 / features.std(0).nan_to_num().clamp(min=0.2))
-        self.entry = nn.Linear(features.shape[1], width)
+        self.entry = nn.Linear(features.shape[1], WIDTH)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
-            for _ in range(blocks)
+            nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH))
+            for _ in range(BLOCKS)
         )
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, classes))
+        self.norm = nn.LayerNorm(WIDTH)
+        self.head = nn.Linear(WIDTH, classes)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def embed(self, features: Tensor) -> Tensor:
         standard = (features - self.mean) * self.scale
-        hidden = self.entry(standard + JITTER * torch.randn_like(standard) if self.training else standard)
+        hidden = self.entry(standard + self.jitter * torch.randn_like(standard) if self.training else standard)
         for block in self.blocks:
             hidden = hidden + block(hidden)
-        logits: Tensor = self.head(hidden)
+        embedding: Tensor = self.norm(hidden)
+        return embedding
+
+    def forward(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.embed(features))
         return logits
 
 
-def build(inputs: Sequence[NDArray[Any]], classes: int, width: int = WIDTH, blocks: int = BLOCKS) -> nn.Module:
-    """An untrained network that standardises its input by the training features."""
-    return Perceptron(torch.as_tensor(inputs[0]).float(), classes, width, blocks)
+def build(inputs: Sequence[NDArray[Any]], classes: int, jitter: ArrayLike = JITTER) -> Perceptron:
+    """An untrained network that standardises its input by the training features. `jitter` may be one for each."""
+    return Perceptron(torch.as_tensor(inputs[0]).float(), classes, torch.as_tensor(jitter).float())

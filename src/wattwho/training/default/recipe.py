@@ -3,29 +3,38 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
 
-from wattwho.features.physics import PhysicsFeatures
+from wattwho.features.physics import GROUP_OF, PhysicsFeatures
 from wattwho.recognition.model import Model
 from wattwho.training.calibration import fit_temperature
 from wattwho.training.default.lessons import LABELS, Lessons
-from wattwho.training.default.network import build
+from wattwho.training.default.network import Perceptron, build
+from wattwho.training.default.strangers import fold_splices_into_unknown, loss_with_splices
 from wattwho.training.export import export
-from wattwho.training.loop import Schedule, fit, predict
+from wattwho.training.loop import Loss, Schedule, fit, predict
 from wattwho.training.samples import Samples
 
-LESSONS = 12_000
-EPOCHS = 12
+LESSONS = 18_000
+EPOCHS = 10
 UNKNOWN_BELOW = 0.35
 _VALIDATE_EVERY = 25
+_JITTER = np.where(GROUP_OF == "power", 0.05, 0.45)
+"""Size and phase are measured well, and a few watts or degrees divide types. The rest is only as true as a circuit."""
 
 
-def train_network(samples: Samples, seed: int = 0, device: str = "cpu") -> nn.Module:
+def fitted(samples: Samples, outputs: int, loss: Loss, seed: int = 0, device: str = "cpu") -> Perceptron:
     torch.manual_seed(seed)
-    network = build(samples.inputs, len(LABELS))
+    network = build(samples.inputs, outputs, _JITTER)
     schedule = Schedule(epochs=EPOCHS, batch_size=512, learning_rate=6e-3, weight_decay=0.1, seed=seed, device=device)
-    fit(network, samples, None, schedule, title="Training the default model")
+    fit(network, samples, None, schedule, loss=loss, title="Training the default model")
+    return network
+
+
+def train_network(samples: Samples, seed: int = 0, device: str = "cpu") -> Perceptron:
+    network = fitted(samples, len(LABELS) + 1, loss_with_splices, seed, device)
+    fold_splices_into_unknown(network, samples)
     return network
 
 

@@ -1,7 +1,9 @@
 """`wattwho train --recipe default`: the model on the whole corpus, with the scores of its held-out twins."""
 
+import hashlib
+import shutil
+from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from wattwho.errors import InputError
 from wattwho.recognition.model import Model
@@ -10,28 +12,52 @@ from wattwho.training.default.accuracy import unseen_sites
 from wattwho.training.default.held_out import Study
 from wattwho.training.default.recipe import EPOCHS, train_on
 from wattwho.training.default.sources import credits_for
+from wattwho.training.methods import CHECKPOINTS, discard_checkpoints
+from wattwho.training.progress import say
 
 DESCRIPTION = (
     "A small perceptron on physics features of an event. It has met only simulated e-bike chargers. A plain rectifier "
     "of about 85 W or more is called a charger; one with active power-factor correction is called electronics."
 )
 _SCORES = ("starts", "event_f1", "type_f1", "ebike_starts", "ebike_recall", "false_alarms")
+_JOB_FILE = "job.txt"
 
 
 def train_default(out: Path, corpus: Path | None, *, seed: int = 0, device: str = "auto", quick: bool = False) -> Model:
-    """With no corpus it learns from circuit models alone, and its card has no scores."""
-    with TemporaryDirectory() as folder:
-        sizes = {"lessons": 60, "scenes": 1} if quick else {}
-        study = Study(corpus, Path(folder), seed=seed, device=device, **sizes)
-        if corpus and not study.takes:
-            raise InputError(
-                f"{corpus} holds no recording of one appliance alone with one of the types {', '.join(TYPES)}. "
-                "Label it with those, or leave out --recipe to train on your own labels."
-            )
-        command = (
-            f"wattwho train {'CORPUS ' * bool(corpus)}--recipe default --seed {seed} {'--quick ' * quick}--out DIR"
+    """With no corpus it learns from circuit models alone, and its card has no scores.
+
+    The lessons and each finished twin are kept until the end, so the same call carries on after a break.
+    """
+    sizes = {"lessons": 60, "scenes": 1} if quick else {}
+    study = Study(corpus, out / CHECKPOINTS / "default", seed=seed, device=device, **sizes)
+    if corpus and not study.takes:
+        raise InputError(
+            f"{corpus} holds no recording of one appliance alone with one of the types {', '.join(TYPES)}. "
+            "Label it with those, or leave out --recipe to train on your own labels."
         )
-        return ship(study, out, command)
+    _claim_folder(study)
+    command = f"wattwho train {'CORPUS ' * bool(corpus)}--recipe default --seed {seed} {'--quick ' * quick}--out DIR"
+    model = ship(study, out, command)
+    shutil.rmtree(study.folder)
+    discard_checkpoints(out)
+    return model
+
+
+def _claim_folder(study: Study) -> None:
+    """Keep what an earlier run left there only if that was this very job."""
+    names = [(take.name, take.type, take.batch) for take in study.takes]
+    digest = hashlib.sha256(repr((version("wattwho"), study.size, study.seed, names)).encode())
+    for take in study.takes:
+        digest.update(take.amps.tobytes())
+    job = study.folder / _JOB_FILE
+    if job.exists() and job.read_bytes() == digest.hexdigest().encode():
+        say(f"Carrying on from {study.folder}.")
+        return
+    if study.folder.exists():
+        say(f"{study.folder} is from other data or settings, so training starts afresh.")
+        shutil.rmtree(study.folder)
+    study.folder.mkdir(parents=True)
+    job.write_text(digest.hexdigest(), encoding="ascii")
 
 
 def ship(study: Study, out: Path, command: str) -> Model:
