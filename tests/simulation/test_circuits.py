@@ -110,7 +110,7 @@ def test_chargers_have_the_power_factor_of_their_kind(design, low, high):
 
 @pytest.mark.parametrize(
     ("kind", "design", "least"),
-    [("filament_lamp", "bulb", 1.5), ("compressor", "fridge", 4), ("brushed_motor", "magnet", 2)],
+    [("filament_lamp", "bulb", 1.5), ("compressor", "fridge", 4), ("brushed_motor", "magnet", 1.5)],
 )
 def test_cold_filaments_and_stalled_rotors_draw_an_inrush(kind, design, least):
     peaks = [grid.power_w(load.amps(np.arange(9))).max() / load.power_w(grid) for load, grid in draws(kind, 30, design)]

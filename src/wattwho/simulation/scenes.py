@@ -67,7 +67,9 @@ def oddity(rng: Rng, grid: Grid, power_w: float | None = None, design: str | Non
         return replace(MAKERS[design](rng, grid, power_w), type=UNKNOWN)
     sizes = spread(rng, 0.08, 0.8) * (np.maximum(ORDERS, 3) / 3) ** -rng.uniform(0.7, 3) * (ORDERS > 1)
     sizes[::2] *= pick(rng, {0.02: 3, 0.7: 1})
-    sizes[rng.integers(2, 14)] += pick(rng, {0.0: 3, spread(rng, 0.2, 1.2): 1})
+    if rng.random() < 0.35:  # one harmonic stands out, or stands alone
+        sizes *= one_of(rng, (1, spread(rng, 0.02, 0.3)))
+        sizes[rng.integers(4, 14)] += spread(rng, 0.35, 1.4)
     phasors = sizes * _scatter(rng) / np.sqrt(2)
     cycle = cycle_of(phasors + grid.harmonics * np.exp(1j * np.radians(np.clip(rng.normal(-10, 30), -75, 70))))
     time_s = seconds(grid, spread(rng, 0.05, 3))

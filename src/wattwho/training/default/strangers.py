@@ -45,9 +45,10 @@ def loss_with_splices(network: nn.Module, inputs: Sequence[Tensor], targets: Ten
     count, half = len(events), len(events) // 2
     swapped = _SWAPPABLE[torch.randint(len(_SWAPPABLE), (half,))].to(events.device)
     logits = network(torch.cat([events, torch.where(swapped, events[half : 2 * half], events[:half])]))
-    is_splice = (torch.arange(count + half, device=events.device) >= count).float()
+    # An oddity is as strange as a splice. Were it taught as a real event, the two outputs would cancel on it.
+    is_strange = torch.cat([targets == _UNKNOWN, targets.new_ones(half, dtype=torch.bool)]).float()
     typing = functional.cross_entropy(logits[:count, :-1], targets)
-    return typing + functional.binary_cross_entropy_with_logits(logits[:, -1], is_splice)
+    return typing + functional.binary_cross_entropy_with_logits(logits[:, -1], is_strange)
 
 
 def unknown_margin(logits: Floats) -> Floats:
