@@ -167,10 +167,11 @@ class Monitor:
         suspects = self._state.suspects.by_run
         if not suspects:
             return
-        for load in self._books.on_phase(phase):
-            if load.id not in suspects:
-                continue
-            if kind := self._watch.observe(load.id, Look(mark.time_s, load.power_w, volts), self._books.now_s):
+        loads = self._books.on_phase(phase)
+        restless = [load for load in loads if load.is_restless(mark.time_s)]
+        for load in (load for load in loads if load.id in suspects):
+            look = Look(mark.time_s, load.power_w, volts, sum(other.power_w for other in restless if other is not load))
+            if kind := self._watch.observe(load.id, look, self._books.now_s):
                 self._books.identify(load, kind, load.confidence, suspects[load.id].volts, suspects[load.id].amps)
                 self._books.announce(load)
 
@@ -207,5 +208,5 @@ def _from_version_1(state: Mapping[str, Any]) -> dict[str, Any]:
     upgraded: dict[str, Any] = deepcopy(dict(state)) | {"version": 2}
     for suspect in upgraded["suspects"]["by_run"].values():
         for looks in ("points", "recent"):
-            suspect[looks] = [look[: len(Look._fields)] for look in suspect[looks]]
+            suspect[looks] = [look[:3] for look in suspect[looks]]
     return upgraded

@@ -111,6 +111,17 @@ def test_a_name_never_hides_a_charger_but_silencing_does():
     assert len(analyze(larger, appliances=roster.appliances).alarms) == 1
 
 
+def test_a_few_watts_gained_beside_a_computer_are_no_slow_rise():
+    time_s = np.arange(0, 7200, 60.0)
+    rising, volts = 1 + 0.05 * time_s / 3600, np.full_like(time_s, 230)
+    assert slow_rise(time_s, 70 * rising, volts, restless_w=170) is None
+    assert slow_rise(time_s, 300 * rising, volts, restless_w=170) == pytest.approx(0.048, rel=0.05)
+
+
+def test_a_laptop_and_the_standby_that_were_both_on_at_the_start_are_no_charger():
+    assert analyze(Line(20).rectifier(60, 0).rectifier(26, 0).waveform()).alarms == []
+
+
 def test_a_heater_on_a_rising_voltage_is_no_slow_rise():
     time_s = np.arange(0, 7200, 60.0)
     rising, flat = 1 + 0.02 * time_s / 3600, np.ones_like(time_s)

@@ -195,7 +195,9 @@ def test_a_stored_state_opens_whole(version):
     assert stored == stored_state(version)
     assert monitor.state()["version"] == 2
     (suspect,) = monitor.state()["suspects"]["by_run"].values()
-    assert suspect["points"] == [look[:3] for look in stored["suspects"]["by_run"]["1"]["points"]]
+    assert [look[:3] for look in suspect["points"]] == [
+        look[:3] for look in stored["suspects"]["by_run"]["1"]["points"]
+    ]
     assert [(run.type, round(run.power_w, -2)) for run in monitor.running()] == [
         ("ebike_charger", 200),
         ("heater", 1500),

@@ -9,6 +9,8 @@ from wattwho.records import Floats, Stage
 
 SHORTEST_RISE_S = 75 * 60.0
 _RISE_AN_HOUR = (0.012, 0.15)
+_STRAYING = 0.08
+"""Over an hour, this share of a wandering load's power may stray into another's books."""
 _TAPER_BELOW = 0.94
 _FLOAT_BELOW = 0.35
 _IDLE_BELOW = 0.09
@@ -22,9 +24,11 @@ class Look(NamedTuple):
     time_s: float
     power_w: float
     volts: float
+    restless_w: float = 0.0
+    """The power of the other loads that wander."""
 
 
-def slow_rise(time_s: Floats, power_w: Floats, volts: Floats) -> float | None:
+def slow_rise(time_s: Floats, power_w: Floats, volts: Floats, restless_w: float = 0.0) -> float | None:
     """The rise in power as a share an hour, if it is that of a battery at constant current: slow, even and lasting."""
     if len(time_s) < 16 or time_s[-1] - time_s[0] < SHORTEST_RISE_S or power_w.min() <= 0:
         return None
@@ -38,6 +42,7 @@ def slow_rise(time_s: Floats, power_w: Floats, volts: Floats) -> float | None:
     scatter = np.median(np.abs(logs - np.interp(hours, moments, levels)))
     is_even = rises.min() > 0.2 * rise and total > max(0.015, 10 * scatter)
     is_own = total - 2 * (log_volts[-1] - log_volts[0]) > 0.3 * total  # a heater rises with the voltage
+    is_own &= total * power_w.mean() > _STRAYING * restless_w
     return rise if is_even and is_own and _RISE_AN_HOUR[0] < rise < _RISE_AN_HOUR[1] else None
 
 

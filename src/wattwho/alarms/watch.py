@@ -180,8 +180,8 @@ class ChargeWatch:
             or suspect.run.power_w < _SUSPECT_W[0]
         ):
             return
-        time_s, power_w, volts = suspect.columns()
-        if (rise := slow_rise(time_s, power_w, volts)) is not None:
+        time_s, power_w, volts, restless_w = suspect.columns()
+        if (rise := slow_rise(time_s, power_w, volts, float(restless_w.mean()))) is not None:
             evidence = (
                 f"A {power_w[-1]:.0f} W load has risen evenly by {rise:.1%} an hour for "
                 f"{(time_s[-1] - time_s[0]) / 60:.0f} minutes, as a battery does at constant current."

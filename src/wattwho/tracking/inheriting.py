@@ -9,7 +9,9 @@ from wattwho.tracking.ledger import Ledger
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Load
 from wattwho.view import EventView
 
-_CHARGER_W = (SMALLEST_CHARGER_W, 900.0)
+_LARGEST_W = 900.0
+_LAPTOP_AND_STANDBY_W = 88.0
+"""With no start to part them, a laptop and a home's standby together pass for a charger of up to this size."""
 
 
 class Inheritance:
@@ -73,8 +75,8 @@ class Inheritance:
     def _find_charger(self, steady: Steady, amps: Floats, on_s: float) -> tuple[EventView, Guess] | None:
         for pulses in pulse_currents(steady.volts, amps):
             view = steady.view(pulses, on_s)
-            if _CHARGER_W[0] < view.power_w < _CHARGER_W[1] and (guess := self._books.classify(view)).type == CHARGER:
-                return view, guess
+            if SMALLEST_CHARGER_W < view.power_w < _LARGEST_W and (guess := self._books.classify(view)).type == CHARGER:
+                return (view, guess) if view.power_w > _LAPTOP_AND_STANDBY_W else None
         return None
 
     def _open_from_base(self, signature: Floats, on_s: float) -> Load:

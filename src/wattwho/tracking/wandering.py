@@ -34,7 +34,9 @@ def match_wander(change: Change, loads: list[Load], kind: str = UNKNOWN) -> Load
 
     electronics = (load for load in loads if load.traits.is_electronic and not load.parent_id)
     margins = {load: _margin(change, load, kind) for load in filter(could_be_told, electronics)}
-    return max((load for load in margins if margins[load] > 0), key=margins.__getitem__, default=None)
+    # A laptop that took a computer's steps would grow, and then seem ever likelier to have made them.
+    ranks = {load: margin - max(_share(change, load) - _SLIGHT, 0) for load, margin in margins.items() if margin > 0}
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def match_parent(change: Change, loads: list[Load], kind: str) -> Load | None:
