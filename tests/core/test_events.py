@@ -157,7 +157,7 @@ def test_a_load_between_two_of_three_phases_is_one_heater():
     assert (result.runs[0].phase, result.events[0].delta_var) == ("AB", pytest.approx(0, abs=10))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_microwave_that_pulses_is_one_run(seed):
     grid = Grid()
     microwave = MAKERS["microwave"](np.random.default_rng(seed), grid, 1100, "pulsing")

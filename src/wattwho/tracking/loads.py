@@ -44,7 +44,7 @@ _OTHER_TRAITS = Traits(0.02, 0.06)
 
 def traits_of(kind: str, signature: Floats) -> Traits:
     """Where a model does not know a load, or has labels of its own, pulses still mean electronics."""
-    return _TRAITS.get(kind) or (_TRAITS["electronics"] if distortion(signature) > 0.6 else _OTHER_TRAITS)
+    return _TRAITS.get(kind) or (_TRAITS["electronics"] if distortion(signature) > 0.5 else _OTHER_TRAITS)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -93,6 +93,11 @@ class Load:
     def traits(self) -> Traits:
         return traits_of(self.type, self.signature)
 
+    @property
+    def is_supply(self) -> bool:
+        """Its steps are its own wander, and not levels that a user chose."""
+        return self.type == CHARGER or self.traits is _TRAITS["electronics"]
+
     def mobility(self, time_s: float) -> float:
         """The spread of its next slow change, as a share of its signature."""
         now = size(self.signature) + 1
@@ -105,7 +110,8 @@ class Load:
         if self.type == "electronics":  # a small supply's load comes and goes by whole watts
             drift = max(drift, min(0.1, 5 / now))
         settling = 1 + 5 * math.exp(min(self.settled_s - time_s, 0) / _SETTLING_S)
-        return settling * drift * max(1.0, 0.5 * self.peak / now)
+        tapered = max(1.0, 0.5 * self.peak / now) if self.traits.is_electronic else 1.0
+        return settling * drift * tapered
 
     def note_move(self, moved_w: float, time_s: float) -> None:
         if time_s - self.settled_s > _SETTLING_S / 2:

@@ -71,7 +71,7 @@ class Runs:
             self.change(load, switching)
 
     def change(self, load: Load, switching: Switching) -> None:
-        books, wanders = self.books, load.type in ("electronics", CHARGER)
+        books, wanders = self.books, load.is_supply
         if wanders:
             load.wandered_s = switching.time_s
             self._fold_in(load, switching.time_s)

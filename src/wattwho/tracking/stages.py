@@ -65,8 +65,8 @@ def _is_microwave_stage(load: Load, so_far: EventView, rise: Switching, guess: G
         could_lead = load.type != CHARGER and (load.type != "electronics" or load.confidence < 0.9)
         is_in_time = rise.time_s - load.settled_s < _LONGEST_LEAD_S
         is_cold = view.power_w > 60 and (is_gradual or view.power_w < _COLD_MAGNETRON_W)
-        return could_lead and is_in_time and is_cold and (guess.type == "microwave" or _is_bare_transformer(view))
-    if so_far.power_w > _COLD_MAGNETRON_W or (load.type != "microwave" and not _is_bare_transformer(so_far)):
+        return could_lead and is_in_time and is_cold and (guess.type == "microwave" or is_bare_transformer(view))
+    if so_far.power_w > _COLD_MAGNETRON_W or (load.type != "microwave" and not is_bare_transformer(so_far)):
         return False
     is_sure = guess.confidence > 0.8 and guess.type != UNKNOWN
     if is_gradual and not rise.has_inrush:
@@ -74,6 +74,6 @@ def _is_microwave_stage(load: Load, so_far: EventView, rise: Switching, guess: G
     return guess.type == "microwave" or (not is_sure and classify(so_far.then(view)).type == "microwave")
 
 
-def _is_bare_transformer(view: EventView) -> bool:
+def is_bare_transformer(view: EventView) -> bool:
     """A magnetron's transformer runs close to saturation, and draws several times more vars than watts."""
     return reactive_power(view.volts, view.amps) > max(2.5 * view.power_w, 250.0)

@@ -11,7 +11,7 @@ from wattwho.tracking.books import Books
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Load
 from wattwho.tracking.matching import Change, Match
 from wattwho.tracking.runs import Runs
-from wattwho.tracking.stages import continues, ends_run_up
+from wattwho.tracking.stages import continues, ends_run_up, is_bare_transformer
 from wattwho.tracking.switching import Switching
 from wattwho.tracking.wandering import match_boosted, match_burst, match_parent, match_speed, match_wander
 from wattwho.tracking.witness import MovesOf, Witness
@@ -152,7 +152,8 @@ def _moved_up(rise: Switching, loads: list[Load], kind: str) -> Load | None:
     """The running load that went up a level in a rise which, on its own, looks like a `kind`."""
     if known := matching.match_known(rise.change, loads):
         return known.loads[0]
-    if kind == "microwave":
-        return next((load for load in loads if load.type == kind and size(load.signature) < 0.7 * load.peak), None)
+    if kind == "microwave" or is_bare_transformer(rise.view):
+        ovens = (load for load in loads if load.type == "microwave")
+        return next((oven for oven in ovens if size(oven.signature) < 0.7 * oven.peak), None)
     motor = match_speed(rise.change, loads)
     return motor if motor and rise.overshoot_w < 0.05 * rise.view.power_w + 2 else None
