@@ -259,11 +259,8 @@ class Move(NamedTuple):
     beat_real: float
     beat_imag: float
     """How the samples shifted against the mains between the looks."""
-
-    @property
-    def is_step(self) -> bool:
-        """The tracker took a whole step for this load's, so it has no error."""
-        return self.error == 0
+    step_w: float = 0.0
+    """The size of the step between the looks, if the tracker took one for this load's."""
 
 
 def with_utc(record: dict[str, Any], epoch: datetime | None) -> dict[str, Any]:

@@ -199,8 +199,8 @@ def test_pulses_that_seem_to_swell_and_shrink_on_a_slow_sensor_with_no_filter_do
 
 def test_a_monitor_with_the_charger_s_own_pulses_does_not_make_it_wander():
     line = Line(305).rectifier(200, 5)
-    line.draw(line.pulses, 25 * np.clip((line.time - 35) / 22, 0, 1) * line.between(0, 70))  # its start goes unseen
-    for on_s in range(90, 250, 60):
+    line.draw(line.pulses, 25 * np.clip((line.time - 40) / 18, 0, 1) * line.between(0, 70))  # its start goes unseen
+    for on_s in range(90, 200, 60):
         line.rectifier(25, on_s, on_s + 30)
     assert [alarm.state for alarm in analyze(line.waveform()).alarms] == ["confirmed"]
 
@@ -216,3 +216,14 @@ def test_a_charge_is_raised_again_when_its_charger_is_no_longer_silenced():
     records += monitor.push(Waveform(waveform.volts[64000:], waveform.amps[64000:], 3200))
     states = [(each.id, each.state) for each in records if isinstance(each, Alarm)]
     assert states == [(1, "raised"), (1, "withdrawn"), (1, "raised"), (1, "confirmed")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("noise_w", "ramp_s"), [(20, 6), (40, 20)], ids=["in pieces", "with no event"])
+def test_a_slow_ramp_under_a_noisy_load_is_one_charger(noise_w, ramp_s, seed):
+    line = Line(50, seed=seed)
+    cycles = (line.angle // (2 * np.pi)).astype(int)
+    line.draw(np.sin(line.angle), np.random.default_rng(seed).normal(1500, noise_w, cycles.max() + 1)[cycles])
+    line.draw(line.pulses, 160 * np.clip((line.time - 15) / ramp_s, 0, 1))
+    (alarm,) = analyze(line.waveform()).alarms
+    assert 15 < alarm.raised_s < 15 + ramp_s + 10

@@ -5,7 +5,6 @@ last. The odds are bounded, so that a soft start or one noisy neighbour cannot d
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -28,7 +27,8 @@ _BLURRED = 0.015
 """A move with this error counts half towards a creep, so that one blurred look does not hide the rest."""
 _ALIASING_LEFT = 0.6
 """A sensor with no filter misreads narrow pulses. This share of that is taken to survive the correction."""
-_MIRRORED = 0.2
+_LAPTOP_W, _SMALL_STEP = 45.0, 2.0
+"""A step under this size may be a laptop that the tracker missed, so it adds only this much to the odds."""
 _ODDS = (-2.0, 4.0)
 _PLAINLY_STEADY, _PLAINLY_WANDERING = -1.2, 3.0
 
@@ -49,7 +49,9 @@ def verdict(moves: Sequence[Move], waited_s: float) -> bool | None:
 
 def _weigh(moves: Sequence[Move]) -> tuple[Floats, float]:
     """The log odds of a computer for each half minute, latest first, and the band in which the power stayed."""
-    time_s, lasted_s, shares, errors, drowned, *beats = np.array(_without_mirrored(moves)).T
+    time_s, lasted_s, shares, errors, drowned, *beats, step_w = np.array(moves).T
+    is_small_step = (step_w > 0) & (step_w < _LAPTOP_W)
+    errors[is_small_step] = 1.0
     periods = np.unique((time_s[-1] - time_s) // _PERIOD_S, return_inverse=True)[1]
     aliases = _aliasing(shares, np.hypot(errors, _BLURRED), np.array(beats).T)
     shares, errors = shares - aliases, np.hypot(errors, np.hypot(_RIPPLE, _ALIASING_LEFT * aliases.std()))
@@ -68,17 +70,10 @@ def _weigh(moves: Sequence[Move]) -> tuple[Floats, float]:
     # Moves in a row share a window, whose noise cancels in their sum. That is one number against many, so counts twice.
     creep_errors = np.hypot(0.6 * np.sqrt(by_period((weights * errors) ** 2)), _CREEP)
     creeps = 2 * _odds_of(by_period(weights * shares), creep_errors)
-    odds = np.clip(np.logaddexp(jumps, creeps) - np.log(2), *_ODDS)
+    odds = np.maximum(np.logaddexp(jumps, creeps) - np.log(2), _ODDS[0])
+    odds = np.minimum(odds + _SMALL_STEP * by_period(is_small_step * 1.0), _ODDS[1])
     is_telling = (by_period(drowned) == 0) | (odds < _PLAINLY_STEADY)
     return odds[is_telling], band
-
-
-def _without_mirrored(moves: Sequence[Move]) -> list[Move]:
-    """A step up that the next step undoes was a small supply, switched on and off, that the tracker did not know."""
-    steps = [move for move in moves if move.is_step]
-    pairs = [(up, down) for up, down in pairwise(steps) if abs(up.share + down.share) < _MIRRORED * up.share]
-    mirrored = {step for pair in pairs for step in pair}
-    return [move._replace(share=0.0, error=1.0) if move in mirrored else move for move in moves]
 
 
 def _aliasing(shares: Floats, errors: Floats, beats: Floats) -> Floats:

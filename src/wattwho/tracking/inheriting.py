@@ -2,7 +2,7 @@
 
 from wattwho.detection.readings import Steady
 from wattwho.mains.pulses import pulse_currents
-from wattwho.mains.signature import size
+from wattwho.mains.signature import PULSED, distortion, size
 from wattwho.records import CHARGER, SMALLEST_CHARGER_W, Floats
 from wattwho.tracking.books import Books, Guess
 from wattwho.tracking.ledger import Ledger
@@ -28,6 +28,22 @@ class Inheritance:
             signature, amps = signature - own, amps - found[0].amps
         if signature[0] > max(least_w, SMALLEST_LOAD_W):
             self._inherit(steady, signature, amps, on_s)
+
+    def search_drift(self, steady: Steady, time_s: float) -> None:
+        """Look for a charger whose ramp was too slow to be an event, in what noisy loads have taken for their own."""
+        books, ledger, span = self._books, self._ledger, self._ledger.span
+        hosts = [load for load in books.on_phase(ledger.phase) if not load.is_supply]
+        strays = [load.signature[span] - load.settled_signature[span] for load in hosts]
+        if sum(stray[0] for stray in strays) < SMALLEST_CHARGER_W:
+            return
+        grown = sum(strays, ledger.base - ledger.anchor)
+        if distortion(grown) > PULSED and (found := self._find_charger(steady, self._own_amps(steady, grown), time_s)):
+            for load in hosts:
+                load.signature[span] = load.settled_signature[span]
+            ledger.price(hosts)
+            own = books.widened({ledger.phase: ledger.signature(steady.volts, found[0].amps)})
+            ledger.base = ledger.anchor
+            books.name(books.open(own, (ledger.phase,), time_s, time_s, doubt_w=0.05 * size(own)), *found)
 
     def search_again(self, steady: Steady, time_s: float) -> None:
         """Look for a charger among all whose start was not seen, now that a load which blurred it has gone."""

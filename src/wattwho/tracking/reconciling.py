@@ -61,6 +61,7 @@ class Reconciler:
                 self._end_quietly(load, mark.time_s)
         if ledger.exports:
             return
+        self.inheritance.search_drift(steady, mark.time_s)
         if ledger.base_w < -max(SMALLEST_LOAD_W, 4 * noise_w) and self._loads:
             self._repay(mark.time_s)
         elif ledger.base[0] - ledger.anchor[0] > max(_CREPT_IN_W, 4 * noise_w):

@@ -8,10 +8,13 @@ from wattwho.records import CHARGER, UNKNOWN
 from wattwho.tracking.books import Guess
 from wattwho.tracking.loads import STARTING_S, Load, traits_of
 from wattwho.tracking.switching import Switching
+from wattwho.tracking.wandering import kinship_of
 from wattwho.view import EventView
 
 _UNBROKEN_S = 1.7
 """The detector waits about a second before it calls a level settled, so stages this close had no pause between."""
+_HIDING_W, _HIDDEN_S = 6.0, 4.0
+"""Under this much noise, a ramp can seem to have paused for this long."""
 _GRADUAL_S = 0.3
 _LONG_RAMP_S = (6.5, 120.0)
 """The detector cuts a ramp that is this long into several steps."""
@@ -37,9 +40,13 @@ def continues(load: Load, so_far: EventView, rise: Switching, guess: Guess, clas
     is_pulsed = distortion(rise.change.signature) > PULSED
     is_electronic = is_pulsed if guess.type == UNKNOWN else traits_of(guess.type, rise.change.signature).is_electronic
     both_electronic = load.traits.is_electronic and is_electronic
+    # The top of a rectifier's ramp widens its pulses, and is little like what came before.
+    is_wider = both_electronic and is_pulsed and kinship_of(rise.change, load) > 0.95
+    if is_wider and pause_s < _HIDDEN_S and rise.change.noise_w > _HIDING_W:
+        return not rise.has_inrush
     if pause_s < _UNBROKEN_S:
         is_ramp = rise.lasted_s > _GRADUAL_S or lasted_s > 3 * _GRADUAL_S
-        is_more = alike > 0.55 if both_electronic else alike > 0.9 and is_ramp
+        is_more = (alike > 0.55 or is_wider) if both_electronic else (alike > 0.9 and is_ramp)
     else:
         is_small = rise.view.power_w < (1.5 if load.is_distinct else 0.8) * so_far.power_w
         is_same_kind = guess.type in (load.type, UNKNOWN) or is_pulsed

@@ -46,7 +46,7 @@ def match_parent(change: Change, loads: list[Load], kind: str) -> Load | None:
         if load.parent_id or load.type not in _SUPPLIES or load.power_w < _SMALLEST_PARENT_W:
             continue
         share = _share(change, load)
-        if is_pulsed and share < 0.7 and distortion(load.signature) > PULSED and _kinship(change, load) > _AKIN:
+        if is_pulsed and share < 0.7 and distortion(load.signature) > PULSED and kinship_of(change, load) > _AKIN:
             return load
         if share < 0.2 and _likeness(change, load) > 0.98:
             return load
@@ -58,7 +58,7 @@ def match_burst(brief: Load, time_s: float, loads: list[Load]) -> Load | None:
     if brief.is_distinct or time_s - brief.on_s > _LONGEST_BURST_S or brief.power_w > _LARGEST_BURST_W:
         return None
     burst = Change(brief.signature, brief.doubt_w, time_s)
-    supplies = {load: _kinship(burst, load) for load in loads if load is not brief and load.type == "electronics"}
+    supplies = {load: kinship_of(burst, load) for load in loads if load is not brief and load.type == "electronics"}
     return max((load for load in supplies if supplies[load] > _LOOSELY_AKIN), key=supplies.__getitem__, default=None)
 
 
@@ -85,7 +85,7 @@ def _margin(change: Change, load: Load, kind: str) -> float:
         if not _could_pulse(change, load, is_burst):
             return 0.0
         is_other_kind = kind not in (*_SUPPLIES, UNKNOWN) and share > _SLIGHT
-        return _kinship(change, load) - (_CLOSELY_AKIN if is_other_kind else _LOOSELY_AKIN if is_restless else _AKIN)
+        return kinship_of(change, load) - (_CLOSELY_AKIN if is_other_kind else _LOOSELY_AKIN if is_restless else _AKIN)
     alike = _likeness(change, load)
     if change.power_w < 0:
         return alike - (_LOOSELY_ALIKE if is_restless else _ALIKE) if share < _DEEPEST else 0.0
@@ -115,6 +115,6 @@ def _likeness(change: Change, load: Load) -> float:
     return max(likeness(rise, load.signature), likeness(rise, unfiltered))
 
 
-def _kinship(change: Change, load: Load) -> float:
+def kinship_of(change: Change, load: Load) -> float:
     start = LENGTH * min(load.phase_w)
     return kinship(change.signature[start : start + LENGTH], load.signature[start : start + LENGTH])

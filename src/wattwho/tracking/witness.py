@@ -65,7 +65,8 @@ class Witness:
             for load, moves in suspects:
                 if load.wandered_s == time_s:
                     share = math.copysign(change.size / size(load.signature), change.power_w)
-                    moves.append(self._move(load, step.before, step.after, time_s, 0.0, share, 0.0))
+                    move = self._move(load, step.before, step.after, time_s, 0.0, share, 0.0)
+                    moves.append(move._replace(step_w=switching.view.power_w))
             is_slight = all(change.size < 0.5 * size(load.signature) for load, _ in suspects)
             is_drift = not is_explained and is_slight and not switching.has_surge
             (self.see if is_drift else self.skip_to)(phase, step.after, step.settled)
