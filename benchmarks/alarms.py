@@ -22,7 +22,7 @@ from wattwho.simulation.homes import HOUSEHOLD, standby
 from wattwho.simulation.replay import read_takes
 from wattwho.simulation.scenes import SCORED_FROM_W
 
-FIRST_SEED = 8000
+FIRST_SEED = 9000
 """Lower seeds were used to choose the thresholds."""
 
 app = typer.Typer(add_completion=False)

@@ -13,6 +13,8 @@ from wattwho.records import CYCLE_POINTS, Floats
 ORDERS = (1, 2, 3, 5, 7, 9, 11)
 LENGTH = 2 * len(ORDERS)
 """The real and imaginary part of each order in turn: element 0 is the fundamental's P, and element 1 is -Q."""
+TELLING = slice(4, None)
+"""The harmonics from the third up, whose changes cannot be the drift of heaters and motors."""
 
 PULSED = 0.4
 """A rectifier's pulses have a `distortion` above this."""

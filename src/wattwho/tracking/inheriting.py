@@ -2,14 +2,15 @@
 
 from wattwho.detection.readings import Steady
 from wattwho.mains.pulses import pulse_currents
-from wattwho.mains.signature import PULSED, distortion, size
+from wattwho.mains.signature import PULSED, TELLING, distortion, size
 from wattwho.records import CHARGER, SMALLEST_CHARGER_W, Floats
 from wattwho.tracking.books import Books, Guess
 from wattwho.tracking.ledger import Ledger
-from wattwho.tracking.loads import SMALLEST_LOAD_W, Load
+from wattwho.tracking.loads import LARGEST_LAPTOP, SMALLEST_LOAD_W, Load
 from wattwho.view import EventView
 
 _LARGEST_W = 900.0
+_LEAST_STRAYED_W, _LONGEST_RAMP_S = 30.0, 30.0
 _LAPTOP_AND_STANDBY_W = 88.0
 """With no start to part them, a laptop and a home's standby together pass for a charger of up to this size."""
 
@@ -32,18 +33,29 @@ class Inheritance:
     def search_drift(self, steady: Steady, time_s: float) -> None:
         """Look for a charger whose ramp was too slow to be an event, in what noisy loads have taken for their own."""
         books, ledger, span = self._books, self._ledger, self._ledger.span
-        hosts = [load for load in books.on_phase(ledger.phase) if not load.is_supply]
-        strays = [load.signature[span] - load.settled_signature[span] for load in hosts]
-        if sum(stray[0] for stray in strays) < SMALLEST_CHARGER_W:
+        loads = books.on_phase(ledger.phase)
+        if sum(load.signature[span.start] - load.settled_signature[span.start] for load in loads) < _LEAST_STRAYED_W:
             return
-        grown = sum(strays, ledger.base - ledger.anchor)
-        if distortion(grown) > PULSED and (found := self._find_charger(steady, self._own_amps(steady, grown), time_s)):
+        if any(load.is_restless(time_s) and load.peak > LARGEST_LAPTOP for load in loads):
+            return  # it is a computer's
+        # A stretch of the ramp may have been steep enough to pass for a small supply.
+        piece = next((load for load in reversed(loads) if _may_be_a_piece(load, time_s)), None)
+        hosts = [load for load in loads if not load.is_supply or load is piece]
+        strayed = sum(
+            (load.signature[span] - load.settled_signature[span] for load in hosts), ledger.base - ledger.anchor
+        )
+        if size(strayed[TELLING]) < _LEAST_STRAYED_W:
+            return
+        grown = strayed + piece.settled_signature[span] if piece else strayed
+        if found := self._find_charger(steady, self._own_amps(steady, grown), time_s):
             for load in hosts:
                 load.signature[span] = load.settled_signature[span]
             ledger.price(hosts)
-            own = books.widened({ledger.phase: ledger.signature(steady.volts, found[0].amps)})
             ledger.base = ledger.anchor
-            books.name(books.open(own, (ledger.phase,), time_s, time_s, doubt_w=0.05 * size(own)), *found)
+            own = books.widened({ledger.phase: ledger.signature(steady.volts, found[0].amps)})
+            charger = piece or books.open(own, (ledger.phase,), time_s, time_s, doubt_w=0.05 * size(own))
+            books.move(charger, own - charger.signature)
+            books.name(charger, *found)
 
     def search_again(self, steady: Steady, time_s: float) -> None:
         """Look for a charger among all whose start was not seen, now that a load which blurred it has gone."""
@@ -102,3 +114,8 @@ class Inheritance:
         load = books.open(whole, (ledger.phase,), on_s, on_s, doubt_w=3 + 0.01 * size(signature))
         load.is_inherited = True
         return load
+
+
+def _may_be_a_piece(load: Load, time_s: float) -> bool:
+    is_new = time_s - load.on_s < _LONGEST_RAMP_S and len(load.phase_w) == 1 and not load.is_inherited
+    return is_new and load.type == "electronics" and distortion(load.signature) > PULSED

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wattwho.detection.readings import Mark, Steady, Step
-from wattwho.mains.signature import LENGTH, components, cycle_of, size
+from wattwho.mains.signature import LENGTH, TELLING, components, cycle_of, size
 from wattwho.records import CHARGER, Floats, Usage
 from wattwho.stored import StoredFloats
 from wattwho.tracking.drift import share_drift
@@ -17,8 +17,6 @@ _HALF_DAY_S = 12 * 3600.0
 _SUN_W = 40.0
 """How far a generator's power may move from one look to the next, however little it makes."""
 _ANCHOR_S = 1800.0
-_TELLING = slice(4, None)
-"""The harmonics from the third up, whose changes cannot be the drift of heaters and motors."""
 
 
 def _nothing() -> Floats:
@@ -113,7 +111,7 @@ class Ledger:
             for load, share in zip(loads, shares, strict=True):
                 load.signature[span] += share
                 if load.traits.is_electronic:
-                    moved_w = size(share[_TELLING]) - noise_w
+                    moved_w = size(share[TELLING]) - noise_w
                     load.note_move(moved_w - 0.2 * neighbours_w(load, loads) if moved_w > 0 else 0.0, time_s)
                 drift = drift - share
         self.base = self.base + drift

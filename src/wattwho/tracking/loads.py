@@ -9,6 +9,8 @@ from wattwho.records import CHARGER, PHASES, Floats, Run
 from wattwho.stored import StoredFloats
 
 SMALLEST_LOAD_W = 15.0
+LARGEST_LAPTOP = 160.0
+"""The size of the signature of a plain 80 W supply."""
 STARTING_S = 10.0
 """A start may gain another stage for this long after the last one."""
 _MOST_LEVELS = 4

@@ -16,7 +16,7 @@ from wattwho.mains.signature import LENGTH, PULSED, components, distortion, size
 from wattwho.records import CHARGER, Floats, Move
 from wattwho.tracking.books import Books
 from wattwho.tracking.drift import own_share
-from wattwho.tracking.loads import Load, neighbours_w
+from wattwho.tracking.loads import LARGEST_LAPTOP, Load, neighbours_w
 from wattwho.tracking.switching import Switching
 
 MovesOf = Callable[[int], list[Move] | None]
@@ -27,8 +27,6 @@ _ELECTRONICS, _OTHERS = 1.7, 0.3
 """Factors on a load's mobility. Within seconds a laptop can burst, and a motor hardly moves."""
 _UNFORESEEN = 0.03
 """Real laptops move in ways that the model lacks. This share of their power may be taken for the suspect's."""
-_LARGEST_LAPTOP = 160.0
-"""The size of the signature of a plain 80 W supply."""
 _LAW_DOUBT = 0.5
 """How far a load's `holding` may be from its type's. Only a heater's is sure."""
 _TRUST = 0.7
@@ -93,7 +91,7 @@ class Witness:
             is_confirmed = other.type == CHARGER and self._moves_of(other.id) is None
             return not is_confirmed and other.is_restless(time_s) and distortion(other.signature) > PULSED
 
-        least = min(_LARGEST_LAPTOP, load.peak)
+        least = min(LARGEST_LAPTOP, load.peak)
         others = (other for other in self._books.on_phase(min(load.phase_w)) if other is not load)
         return any(other.peak > least and is_computer(other) for other in others)
 
