@@ -22,7 +22,7 @@ from wattwho.simulation.homes import HOUSEHOLD, standby
 from wattwho.simulation.replay import read_takes
 from wattwho.simulation.scenes import SCORED_FROM_W
 
-FIRST_SEED = 9000
+FIRST_SEED, FIRST_DAY = 9000, 9100
 """Lower seeds were used to choose the thresholds."""
 
 app = typer.Typer(add_completion=False)
@@ -120,7 +120,7 @@ def pfc(scenes: int = 20):
 def days(count: int = 30):
     """Household days with look-alikes and no charger, so that every alarm is false."""
     tally, scored = Counter(), []
-    for seed in range(FIRST_SEED, FIRST_SEED + count):
+    for seed in range(FIRST_DAY, FIRST_DAY + count):
         home = household_day(seed, rate=1600, mains_hz=[50, 60][seed % 2], charges=0)
         result = analysed(home)
         scored.append((home.truth(), result.to_dict()))

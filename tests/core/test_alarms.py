@@ -227,3 +227,9 @@ def test_a_slow_ramp_under_a_noisy_load_is_one_charger(noise_w, ramp_s, seed):
     line.draw(line.pulses, 160 * np.clip((line.time - 15) / ramp_s, 0, 1))
     (alarm,) = analyze(line.waveform()).alarms
     assert 15 < alarm.raised_s < 15 + ramp_s + 10
+
+
+def test_a_rectifier_that_grows_past_any_charger_is_withdrawn():
+    line = Line(300, 3200)
+    line.draw(line.pulses, np.interp(line.time, [20, 50], [500, 1200]) * line.between(5))
+    assert [alarm.state for alarm in analyze(line.waveform()).alarms if alarm.start_s < 10] == ["withdrawn"]

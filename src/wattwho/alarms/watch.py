@@ -143,7 +143,9 @@ class ChargeWatch:
             return
         low_w, usual_w, high_w = np.percentile(suspect.columns()[1], [2, 50, 98])
         suspect.moves = []
-        if is_steady and low_w > _LEAST_HELD * high_w:
+        if usual_w > _SUSPECT_W[1]:
+            self._withdraw(suspect, now_s, f"It then grew to {usual_w:.0f} W, which is more than a charger draws.")
+        elif is_steady and low_w > _LEAST_HELD * high_w:
             words = f" It then held steady at {usual_w:.0f} W for {waited_s / 60:.0f} minutes, as a charger does."
             self._update(suspect, now_s, state="confirmed", confirmed_s=now_s, evidence=suspect.alarm.evidence + words)
         else:
