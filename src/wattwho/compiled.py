@@ -10,6 +10,8 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from wattwho import precompile
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them use SIMD; NaN keeps its meaning, since it marks a missing sample.
@@ -54,7 +56,17 @@ class _RareCollections(event.Listener):
         gc.set_threshold(*self._thresholds.pop())
 
 
-event.register("numba:compile", _RareCollections())  # type: ignore[no-untyped-call]
+class _OtherCores(event.Listener):
+    def on_start(self, started: Any) -> None:
+        function = started.data["dispatcher"].py_func
+        precompile.note_compiling(f"{function.__module__}.{function.__name__}", numba.config.NUMBA_NUM_THREADS)
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+for _listener in (_RareCollections(), _OtherCores()):
+    event.register("numba:compile", _listener)  # type: ignore[no-untyped-call]
 
 
 def compiled(function: Function) -> Function:

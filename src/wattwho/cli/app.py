@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from wattwho import precompile
 from wattwho.cli.printing import say
 from wattwho.errors import InputError
 
@@ -45,6 +46,7 @@ def main() -> None:
     logging.basicConfig(format="wattwho: %(message)s")
     logging.getLogger("wattwho").setLevel(logging.INFO)
     gc.set_threshold(200_000)  # importing numba makes that many lasting objects, and walking them costs 0.3 s
+    precompile.allow()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a taught name may not fit the terminal's encoding
     try:

@@ -84,7 +84,7 @@ def _measure(
         if not total(v * v + i * i) < 1e18:
             continue
         store(table, 0, v)
-        angle, scale = math.atan2(table[0, 0], -table[0, 1]), math.sqrt(2) / (size * period)
+        angle, scale = np.float64(math.atan2(table[0, 0], -table[0, 1])), math.sqrt(2) / (size * period)
         frame, carried = frames[count], above(period / 2, load(_LANE_ORDERS, 0), scale, 0.0)
         v, i = complex_product(v, load(_LANE_J, 0)), complex_product(i, load(_LANE_J, 0))
         frame.start_s, frame.end_s = zero / rate, (zero + (size + 1) * period) / rate
@@ -97,11 +97,10 @@ def _measure(
 @compiled_part
 def _turns(angle: float, scratch: Floats) -> Lanes:
     """exp(-jh · angle) for each order h. It is also left in the first row of `scratch`."""
-    turn, k = complex(math.cos(angle), -math.sin(angle)), 0
-    factor, order = 1 + 0j, 0
+    cosine, sine, re, im, order, k = math.cos(angle), math.sin(angle), 1.0, 0.0, 0, 0
     while k < scratch.shape[1]:
-        factor, order = factor * turn, order + 1
-        scratch[0, k], scratch[0, k + 1] = factor.real, factor.imag
+        re, im, order = re * cosine + im * sine, im * cosine - re * sine, order + 1
+        scratch[0, k], scratch[0, k + 1] = re, im
         k += 2 * (order == _LANE_ORDERS[k])
     return load(scratch, 0)
 

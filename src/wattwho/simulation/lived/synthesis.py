@@ -3,12 +3,13 @@
 It works a second at a time. A part that holds still for that second is added once, and not for each cycle.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wattwho.compiled import compiled, compiled_part
+from wattwho.compiled import compiled_in_place, compiled_part
 from wattwho.records import CYCLE_POINTS, Floats
 
 TRACK = np.dtype(
@@ -143,7 +144,6 @@ def _sample(
         amps[sample] = current + noise_amps * noise[2 * sample + 1]
 
 
-@compiled
 def synthesise(
     volts: Floats,
     amps: Floats,
@@ -157,10 +157,18 @@ def synthesise(
     """Fill `volts` and `amps`, and add each owner's energy in each second to `joules`."""
     sums, sums_w = np.zeros((2 * _MOST_CYCLES + 2, CYCLE_POINTS), np.float32), np.zeros(2 * _MOST_CYCLES + 2)
     points, sources = np.zeros(_MOST_CYCLES * CYCLE_POINTS, np.float32), np.zeros(_MOST_CYCLES, np.float32)
+    _fill_seconds(volts, amps, joules, tracks, knots, rows, line, seconds, sums, sums_w, points, sources)
+
+
+@compiled_in_place
+def _fill_seconds(
+    volts: Floats, amps: Floats, joules: Floats, tracks: NDArray[np.void], knots: NDArray[np.void], rows: Rows,
+    line: SensedSupply, seconds: Seconds, sums: Floats, sums_w: Floats, points: Floats, sources: Floats,
+) -> None:  # fmt: skip
     still = 2 * _MOST_CYCLES
     for second in range(len(seconds.sample) - 1):
-        first = int(np.floor(seconds.cycle[second])) - 1
-        count = int(np.floor(seconds.cycle[second + 1])) + 2 - first
+        first = math.floor(seconds.cycle[second]) - 1
+        count = math.floor(seconds.cycle[second + 1]) + 2 - first
         for number in range(len(tracks)):
             _add_track(sums, sums_w, tracks[number], knots, rows, first, count)
 
@@ -177,8 +185,10 @@ def synthesise(
                     sums[slot + 1, point] + sums[still + 1, point],
                 )
                 points[np.uint64(offset * CYCLE_POINTS + point)] = passive * level + regulated * inverse
-        sums.fill(0)
-        sums_w.fill(0)
+        for slot in range(len(sums)):
+            sums_w[slot] = 0
+            for point in range(CYCLE_POINTS):
+                sums[slot, point] = 0
         for number in range(len(tracks)):
             track = tracks[number]
             joules[track["owner"], second] += track["joules"] * (1.0 if track["regulated"] else mean_square)
