@@ -39,6 +39,7 @@ def analyze(
     appliances: Iterable[Appliance] = (),
     overdue_after_s: float = OVERDUE_AFTER_S,
     sensitivity: float = SENSITIVITY,
+    keep_shapes: bool = True,
     progress: Progress | None = None,
     check: Callable[[Result], object] = lambda result: None,
     **options: Any,
@@ -51,6 +52,7 @@ def analyze(
     probabilities by type, such as {"heater": 0.9, "motor": 0.1}.
     With a `site`, its calibration applies to files, its appliances are recognised and the result is added to its
     history. Without one, `appliances` may be those of an earlier result.
+    Without `keep_shapes` or a site, events have no `shape`, which is most of a long result's memory.
     `progress` is called with the seconds done, and the total where it is known.
     `check` sees the result before a site does, and may raise to keep it out.
     """
@@ -78,7 +80,8 @@ def analyze(
         amps_scale=settings.amps_scale,
     )
     if site is None:
-        return replace(run_monitor(source, new_monitor(appliances=appliances), progress), provenance=provenance)
+        result = run_monitor(source, new_monitor(appliances=appliances), progress, collector=Collector(keep_shapes))
+        return replace(result, provenance=provenance)
 
     from wattwho.store import Reading, Site, Sketch, identify
     from wattwho.store.identity import never_repeated
@@ -98,6 +101,8 @@ def prepare(source: Analysable, options: InputOptions) -> Waveform | Recording:
     if isinstance(source, Waveform):
         return scaled(source, options)
     recording = source if isinstance(source, Recording) else open_recording(source, options)
+    if recording is not source:
+        recording.survey.forget_samples()
     for note in recording.notes:
         logging.getLogger("wattwho").info("%s", note)
     return recording

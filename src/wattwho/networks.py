@@ -14,6 +14,8 @@ def open_network(path: Path) -> onnxruntime.InferenceSession:
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # both hold on to memory between runs
     options.log_severity_level = 3
     try:
-        return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        # A session keeps the bytes that it is given, and takes no path that is not UTF-8.
+        network = str(path) if str(path).isprintable() else path.read_bytes()
+        return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         raise InputError(f"{path} cannot be loaded as an ONNX network ({error}). Copy or train it again.") from error

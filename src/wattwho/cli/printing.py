@@ -63,6 +63,9 @@ def check_outputs(csv_folder: Path | None, report: Path | None) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float, float | None], None]]:
     """Yields `progress(done_s, total_s)`, which draws on stderr if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done_s, total_s: None
+        return
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress

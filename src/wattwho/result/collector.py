@@ -9,15 +9,16 @@ from wattwho.records import Alarm, Appliance, Event, QualityIssue, Record, Run, 
 from wattwho.result.result import Result
 from wattwho.result.usage import MINUTE_S, UsageTable
 
-_USAGE_BATCH = 4096
-_MOST_FINE_BATCHES = 32
+_USAGE_BATCH = 1024
+_MOST_FINE_BATCHES = 128
 """Beyond this, about a week of one phase, all usage is summed by the minute."""
 
 
 class Collector:
     """Folds a monitor's records into a result: the last of each id stands, unless it was withdrawn."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep_shapes: bool = True) -> None:
+        self._keep_shapes = keep_shapes
         self._latest: dict[type, dict[int, Any]] = {kind: {} for kind in (Event, Run, Alarm, QualityIssue, Appliance)}
         self._withdrawn_runs: set[int] = set()
         self._usage: list[Usage] = []
@@ -33,6 +34,8 @@ class Collector:
                     self._withdrawn_runs.add(record.id)
                 case Withdrawal():
                     self._latest[Event].pop(record.id, None)
+                case Event() if not self._keep_shapes:
+                    self._latest[Event][record.id] = replace(record, shape=None)
                 case Event(shape=None) if record.id in self._latest[Event]:
                     self._latest[Event][record.id] = replace(record, shape=self._latest[Event][record.id].shape)
                 case _:

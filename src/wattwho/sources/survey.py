@@ -100,6 +100,10 @@ class Survey:
             )
         return own.first_s - main.first_s
 
+    def forget_samples(self) -> None:
+        """Free the window, which takes megabytes, once all has been read from it."""
+        self.traces = [replace(trace, column=np.empty(0)) for trace in self.traces]
+
     def _windows(self) -> Iterator[list[Trace]]:
         count = len(self.source.channels)
         window, filled = np.empty((count, block_rows(count))), 0

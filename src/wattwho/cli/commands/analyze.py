@@ -61,6 +61,7 @@ def analyze(
                 meter=meter,
                 overdue_after_s=3600 * overdue_after,
                 sensitivity=sensitivity,
+                keep_shapes=report is not None,
                 progress=progress,
                 **asdict(options),
             )

@@ -28,6 +28,8 @@ _PADDING = 0x1A1A1A1A
 _SLOWEST_WAVEFORM_HZ = 400
 """Recorders follow a fault with slow RMS values, as a segment with a rate of its own."""
 _MOST_RATE_RATIO = 1000
+_SHORTER_BLOCKS = 4
+"""Than other formats', since the values are scaled as float64."""
 _CFF_SECTION = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?--- *file type: *([a-z]+)[^\n]*---\s*?\n")
 
 Table = np.ndarray[Any, Any]
@@ -134,7 +136,7 @@ def _locate(path: Path) -> tuple[str, Path, int]:
 def _binary_tables(file: IO[bytes], cfg: Configuration) -> Iterator[Table]:
     analog, status_words = (_BINARY_TYPES[cfg.data_type], (len(cfg.analog),)), math.ceil(cfg.status_channels / 16)
     row = np.dtype([("clock", "<u4", (2,)), ("analog", *analog), ("status", "<u2", (status_words,))])
-    while data := file.read(block_rows(row.itemsize // 2) * row.itemsize):
+    while data := file.read(block_rows(row.itemsize // 2) // _SHORTER_BLOCKS * row.itemsize):
         rows = np.frombuffer(data, row, len(data) // row.itemsize)
         rows = rows[(rows["clock"] != _PADDING).any(axis=1)] if data.endswith(b"\x1a") else rows
         with np.errstate(invalid="ignore"):
