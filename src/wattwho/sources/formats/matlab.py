@@ -53,12 +53,13 @@ def _loaded(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
 
 def _variables(path: Path, file: IO[bytes]) -> Iterator[tuple[str, Any]]:
     """Those of a MAT 5 file. SciPy trusts its tags, and a damaged one would crash the process."""
-    header, unpacked, loaded = file.read(_HEADER_BYTES), 0, 0
+    header, end, unpacked, loaded = file.read(_HEADER_BYTES), _HEADER_BYTES, 0, 0
     order = "<" if header.endswith(b"IM") else ">"
-    while tag := file.read(_TAG_BYTES):
-        kind, stored = struct.unpack(f"{order}II", tag)
-        start = file.tell()
-        if file.seek(stored, io.SEEK_CUR) > path.stat().st_size:
+    file_size = path.stat().st_size
+    while file.seek(end) < file_size:
+        kind, stored = struct.unpack(f"{order}II", file.read(_TAG_BYTES))
+        start, end = end + _TAG_BYTES, end + _TAG_BYTES + stored
+        if end > file_size:
             raise EOFError("a variable runs past the end of the file")
         open_at = partial(_matrix_at, path, start, kind == _COMPRESSED)
         with open_at(0) as matrix:
@@ -68,6 +69,8 @@ def _variables(path: Path, file: IO[bytes]) -> Iterator[tuple[str, Any]]:
             check_unpacking(path, unpacked := unpacked + size)
             body = matrix.read(min(size, _MATRIX_HEAD_BYTES))
             if named := _large_array(memoryview(body), size, order, open_at):
+                if isinstance(matrix, _Unpacking):
+                    skipped(matrix, size)  # to its checksum, before any sample is used
                 yield named
                 continue
             check_loaded_size(path, loaded := loaded + size)

@@ -57,7 +57,9 @@ def _open_npz(path: Path, options: InputOptions) -> RawFile:
                 array: Any = _stored_array(member, size, partial(_member_at, path, name))
                 if array is None:  # pickled notes beside the samples are passed over
                     continue
-                if not array.is_worth_streaming:
+                if array.is_worth_streaming:
+                    skipped(member, size)  # to its checksum, before any sample is used
+                else:
                     check_loaded_size(path, loaded := loaded + size)
                     member.seek(0)
                     array = npy.read_array(member, allow_pickle=False)

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
 from math import prod
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import IO, Any, Protocol, Self
 
 import numpy as np
 
@@ -76,8 +76,20 @@ def opened(arrays: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 @contextmanager
 def file_at(path: Path, offset: int) -> Iterator[ByteStream]:
     with path.open("rb") as file:
-        file.seek(offset)
-        yield file
+        yield _OwnPosition(file, offset)
+
+
+class _OwnPosition:
+    """Some file systems give every reader of a file the same object."""
+
+    def __init__(self, file: IO[bytes], offset: int) -> None:
+        self._file, self._offset = file, offset
+
+    def read(self, size: int) -> bytes:
+        self._file.seek(self._offset)
+        data = self._file.read(size)
+        self._offset += len(data)
+        return data
 
 
 def skipped(stream: ByteStream, size: int) -> ByteStream:
