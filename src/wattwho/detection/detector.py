@@ -33,7 +33,6 @@ class Detector:
         self._cusum = Cusum()
         self._waiting: deque[tuple[Detection, int]] = deque()
         """Each with the number of the cycle at which it can be reported."""
-        self._missing_s = 0.0
         self._begin_stretch()
 
     def advance(self, until: int, is_last: bool = False) -> list[Reading | Condition]:
@@ -41,14 +40,15 @@ class Detector:
         front = self.front
         found: list[Reading | Condition] = []
         while True:
-            was_locked, from_s = front.is_locked, front.reached_s
-            conditions = front.advance(until, is_last)
+            was_locked, start, is_begun = front.is_locked, front.reached, front.cycles.end > self._first_cycle
+            allowed = LONG_BREAK_S * front.rate - self._missing if is_begun else math.inf
+            conditions = front.advance(until, is_last, most_skipped=allowed)
             if was_locked:
                 found += self._scan(is_ending=False)
-                self._missing_s = self._missing_s and self._missing_s * math.exp((from_s - front.reached_s) / KEPT_S)
-            elif front.cycles.end > self._first_cycle:
-                self._missing_s += front.reached_s - from_s
-                if self._missing_s > LONG_BREAK_S:
+                self._missing *= math.exp((start - front.reached) / front.rate / KEPT_S)
+            elif is_begun:
+                self._missing += front.reached - start
+                if self._missing > LONG_BREAK_S * front.rate:
                     found += self.finish()
             if conditions is None:
                 return found
@@ -78,7 +78,8 @@ class Detector:
         self._first_energy: EnergyReading | None = None
         self._has_first_state = False
         self._last_window: SteadyWindow | None = None
-        self._missing_s = 0.0
+        self._missing = 0.0
+        """In samples, whose sum is exact however they are passed over. It fades while there is signal."""
 
     def _scan(self, is_ending: bool) -> list[Reading]:
         front, cycles, waiting = self.front, self.front.cycles, self._waiting

@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wattwho.errors import InputError
 from wattwho.mains.buffer import Buffer
 from wattwho.mains.bursts import BurstReader
-from wattwho.mains.measure import HIGHEST_HZ, LOWEST_HZ, LOWEST_VOLTS, Sinusoid, fit_sinusoid
+from wattwho.mains.measure import HIGHEST_HZ, LOWEST_HZ, LOWEST_VOLTS, Sinusoid
 from wattwho.mains.resampling import averager, resample
+from wattwho.mains.search import WINDOW_S, count_empty, count_without_mains, find_mains, missing_samples
 from wattwho.mains.sync import (
     CLIPPING_HOLD_CYCLES,
     CYCLE,
     HIDDEN_SAG_CYCLES,
     LOOP,
     MARGIN,
-    WILD_AMPS,
     Cycle,
     follow_cycles,
 )
@@ -31,7 +30,8 @@ _LARGEST_APPEND = 120_000
 """In samples at the working rate. Larger pieces would spread the cost of a call further, but leave the CPU's cache."""
 _WORKING_RATE_HZ = 11_000
 """A sensor at least twice this fast is averaged down: no feature looks that high."""
-_SEARCH_S = 0.06
+_FEWEST_SCREENED, _MOST_SCREENED = 4, 120
+"""Windows' widths at a time. The number grows while none of them holds mains."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +42,6 @@ class Condition:
     present: bool
     time_s: float
     decided_s: float
-
-
-def _missing_samples(volts: Floats, amps: Floats) -> NDArray[np.intp]:
-    """The indices of those that are not numbers, or are corrupt."""
-    sizes = np.abs(amps)
-    is_usable = (np.abs(volts) < 1e6) & (sizes < 1e6)
-    if is_usable.all() and sizes.max() > WILD_AMPS:
-        is_usable = sizes < WILD_AMPS + 10 * sizes.mean()
-    return np.flatnonzero(~is_usable)
 
 
 class FrontEnd:
@@ -76,7 +67,7 @@ class FrontEnd:
         self._tables = np.zeros((2, int(1.1 * self.rate / LOWEST_HZ) + 4), np.float32)
         self.delay_turns = phase_error_deg / 360
         self.is_locked, self._position, self._needed = False, 0.0, 0
-        self.locked_from_s = 0.0
+        self.locked_from_s, self._screened = 0.0, _FEWEST_SCREENED
         self._faults: dict[QualityKind, bool] = dict.fromkeys(("gap", "outage", "sag", "clipping"), False)
 
     @property
@@ -84,8 +75,12 @@ class FrontEnd:
         return self.rate / float(self.loop["period"]) if self.cycles.end else None
 
     @property
+    def reached(self) -> float:
+        """The sample number up to which the samples have been looked at."""
+        return self._position
+
+    @property
     def reached_s(self) -> float:
-        """How far the samples have been looked at."""
         return self._position / self.rate
 
     @property
@@ -142,16 +137,17 @@ class FrontEnd:
             part.restart(at)
         self._unaveraged = self._unaveraged[:, :0]
 
-    def advance(self, until: int, is_last: bool = False) -> list[Condition] | None:
+    def advance(self, until: int, is_last: bool = False, most_skipped: float = math.inf) -> list[Condition] | None:
         """Work towards sample number `until`, stopping after each change in the signal's condition.
 
         None means that it has got there. With `is_last` the stream ends there, so nothing is held back.
+        A search for the mains passes over one window, or at most `most_skipped` samples.
         """
         bursts, until = self._bursts, min(until, self._volts.end)
         until = bursts.advance(until, is_last)
         change = bursts.changes[0] if bursts.changes else None
         until = min(until, change.due) if change else until
-        conditions = self._follow(until) if self.is_locked else self._search(until)
+        conditions = self._follow(until) if self.is_locked else self._search(until, most_skipped)
         if conditions is not None or change is None:
             return conditions
         bursts.changes.popleft()
@@ -189,18 +185,20 @@ class FrontEnd:
         clipping_s = time_s - cycle_s * (1 if clipping else CLIPPING_HOLD_CYCLES)
         return self._set("sag", sagging, time_s - cycle_s) + self._set("clipping", clipping, clipping_s)
 
-    def _search(self, until: int) -> list[Condition] | None:
-        start, width = int(self._position), round(_SEARCH_S * self.rate)
+    def _search(self, until: int, most_skipped: float) -> list[Condition] | None:
+        start, width = int(self._position), round(WINDOW_S * self.rate)
         if start + width > until:
             return None
+        if self._skip(start, width, int(min(until, start + most_skipped))):
+            return []
         volts, self._needed = self._volts[start : start + width], start + width
-        missing = _missing_samples(volts, self._amps[start : start + width])
+        missing = missing_samples(volts, self._amps[start : start + width])
         if len(missing):
             self._position = start + int(missing[-1]) + 1
             self.give_back()  # the pause may be filled in
             self._bursts.note_missing(start + int(missing[0]))
             return self._interrupt("gap", (start + missing[0]) / self.rate)
-        tone = self._find_mains(volts)
+        tone = find_mains(volts, self.rate)
         if tone is None:
             self._position = start + width // 3
             if volts[width // 3 : 2 * width // 3].std() > LOWEST_VOLTS and self._has_just_lost(start):
@@ -209,16 +207,22 @@ class FrontEnd:
         self._lock(tone, start)
         return self._set("gap", False, start / self.rate) + self._set("outage", False, start / self.rate)
 
-    def _has_just_lost(self, sample: int) -> bool:
-        return self.cycles.end > 0 and sample - self.loop["position"] < 2 * _SEARCH_S * self.rate
+    def _skip(self, start: int, width: int, until: int) -> bool:
+        """Pass over the windows that would only show a gap or an outage going on. False if there is none."""
+        part = slice(start, min(until, start + self._screened * width))
+        if self._faults["outage"]:
+            count, step = count_without_mains(self._volts[part], self._amps[part], width, self.rate), width // 3
+        elif self._faults["gap"] and math.isnan(self._volts.item(start)):
+            count, step = count_empty(self._volts[part], width), width
+        else:
+            return False
+        self._screened = min(_FEWEST_SCREENED + count, _MOST_SCREENED)
+        if count:
+            self._position, self._needed = start + count * step, start + (count - 1) * step + width
+        return count > 0
 
-    def _find_mains(self, volts: Floats) -> Sinusoid | None:
-        third = len(volts) // 3
-        spreads = volts[: 3 * third].reshape(3, third).std(axis=1)
-        if spreads.min() < max(0.8 * LOWEST_VOLTS, 0.75 * spreads.max()):
-            return None
-        tone = fit_sinusoid(volts, self.rate, near_hz=55.0)
-        return tone if tone.is_mains else None
+    def _has_just_lost(self, sample: int) -> bool:
+        return self.cycles.end > 0 and sample - self.loop["position"] < 2 * WINDOW_S * self.rate
 
     def _lock(self, tone: Sinusoid, start: int) -> None:
         loop, period = self.loop, self.rate / tone.hz
