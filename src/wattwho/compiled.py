@@ -58,8 +58,8 @@ class _RareCollections(event.Listener):
 
 class _OtherCores(event.Listener):
     def on_start(self, started: Any) -> None:
-        function = started.data["dispatcher"].py_func
-        precompile.note_compiling(f"{function.__module__}.{function.__name__}", numba.config.NUMBA_NUM_THREADS)
+        function, cores = started.data["dispatcher"].py_func, numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        precompile.note_compiling(f"{function.__module__}.{function.__name__}", cores)
 
     def on_end(self, _: object) -> None:
         pass

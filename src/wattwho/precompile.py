@@ -55,7 +55,7 @@ def resolve(call: str) -> tuple[Any, tuple[Any, ...]]:
     types = []
     for item, dimensions in (re.findall(r"([\w.]+)\[?(\d?)", argument)[0] for argument in arguments):
         example = np.zeros([1] * int(dimensions or 0), _named(item) if "." in item else item)
-        types.append(numba.typeof(example if dimensions else example[()]))
+        types.append(numba.typeof(example if dimensions else example[()]))  # type: ignore[no-untyped-call]
     return _named(name), tuple(types)
 
 
