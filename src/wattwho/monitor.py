@@ -1,7 +1,8 @@
 """One meter, from samples to records. Files, live sources and cluster workers all feed this one object."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -9,7 +10,7 @@ from wattwho.alarms import OVERDUE_AFTER_S, SENSITIVITY
 from wattwho.alarms.watch import ChargeWatch
 from wattwho.checkpoint import MonitorState, restore
 from wattwho.detection.lines import Found, Lines, SensorState
-from wattwho.detection.readings import SteadyState
+from wattwho.detection.readings import Reading, SteadyState, Step
 from wattwho.errors import InputError
 from wattwho.learning.household import Household
 from wattwho.mains.front_end import Condition
@@ -39,6 +40,9 @@ _RECENT_CYCLES = 24
 _SAME_START_S = 60.0
 _LONGEST_UNBOOKED_S = 90.0
 """Readings are never held back for longer, unless a phase has no current."""
+
+_Work = tuple[float, Mapping[int, Reading], Callable[[list[Alarm]], None]]
+"""A time, the readings by phase that the alarms take, and what the later stages do once those alarms are known."""
 
 
 class Monitor:
@@ -182,35 +186,46 @@ class Monitor:
         ]
 
     def _decide(self, found: Iterable[Found]) -> list[Record]:
-        found = iter(found)
+        work = self._work_for(found)
         # Each stage works through a batch in turn, which keeps its code in the processor's cache.
-        while batch := list(islice(found, _BATCH)):
-            for (decided_s, phase, reading), alarms in zip(batch, self._alarms_in(batch), strict=True):
-                self._now_s = now_s = max(self._now_s, decided_s)
-                if isinstance(reading, Condition):
-                    self._note(reading, PHASES[phase])
-                elif isinstance(reading, SteadyState):
-                    self._records += self.household.take(self._tracker.steady_state(phase, reading, now_s))
-                    self._send_alarms(alarms)
-                    if self.household.is_due():
-                        self._learn()
-                else:
-                    self._records += self.household.take(self._tracker.step(reading, now_s))
-                    self._send_alarms(alarms)
+        while batch := list(islice(work, _BATCH)):
+            for (now_s, _, finish), alarms in zip(batch, self._alarms_in(batch), strict=True):
+                self._now_s = now_s
+                finish(alarms)
         records, self._records = self._records, []
         return records
 
-    def _alarms_in(self, batch: list[Found]) -> list[list[Alarm]]:
-        """Those that each reading opens or changes. They depend on no later stage."""
-        alarms, now_s = [list[Alarm]() for _ in batch], self._now_s
-        for own, (decided_s, phase, reading) in zip(alarms, batch, strict=True):
+    def _work_for(self, found: Iterable[Found]) -> Iterator[_Work]:
+        now_s = self._now_s
+        for decided_s, phase, reading in found:
             now_s = max(now_s, decided_s)
             if isinstance(reading, SteadyState):
-                own += self._watch.read(phase, reading.frames, now_s)
-            elif not isinstance(reading, Condition):
-                for each, step in reading.items():
-                    own += self._watch.read(each, step.frames, now_s)
-        return alarms
+                yield now_s, {phase: reading}, partial(self._take_steady_state, phase, reading)
+            elif isinstance(reading, Condition):
+                yield now_s, {}, partial(self._take_condition, phase, reading)
+            else:
+                yield now_s, reading, partial(self._take_steps, reading)
+
+    def _alarms_in(self, batch: list[_Work]) -> list[list[Alarm]]:
+        """Those that each reading opens or changes. They depend on no later stage."""
+        read = self._watch.read
+        return [
+            [alarm for phase, reading in readings.items() for alarm in read(phase, reading.frames, now_s)]
+            for now_s, readings, _ in batch
+        ]
+
+    def _take_steady_state(self, phase: int, steady_state: SteadyState, alarms: list[Alarm]) -> None:
+        self._records += self.household.take(self._tracker.steady_state(phase, steady_state, self._now_s))
+        self._send_alarms(alarms)
+        if self.household.is_due():
+            self._learn()
+
+    def _take_steps(self, steps: dict[int, Step], alarms: list[Alarm]) -> None:
+        self._records += self.household.take(self._tracker.step(steps, self._now_s))
+        self._send_alarms(alarms)
+
+    def _take_condition(self, phase: int, condition: Condition, _: list[Alarm]) -> None:
+        self._note(condition, PHASES[phase])
 
     def _learn(self, is_last: bool = False) -> None:
         records, handbacks = self.household.learn(self._tracker.running(), self._now_s, is_last)
