@@ -159,10 +159,12 @@ def _sum_cycle(
     high_v, high_i = loop.usual_volts**2, max(loop.amps_rms, 0.5) ** 2
     for done in range(0, count, HALF_LANES):
         at, weight, is_new = min(done, count - HALF_LANES), half_spread(1), half_spread(1)
-        if done == 0 or done + HALF_LANES + 2 > count:
+        if done == 0:
+            weight = 0.5 - _area_of_hat(start - half_ramp())
+        elif done + HALF_LANES + 2 > count:
             numbers = half_ramp() + float(at)
             is_new = above(numbers, done - 0.5, 1.0, 0.0)
-            weight = is_new * (_area_of_hat(end - numbers) - _area_of_hat(start - numbers))
+            weight = is_new * (_area_of_hat(end - numbers) + 0.5)
         v, i = load_half(volts, head + at), load_half(amps, head + at)
         sines, cosines = load_half(tables[0], at), load_half(tables[1], at)
         wv, wi, ac = weight * v, weight * i, i - loop.amps_dc

@@ -137,9 +137,9 @@ class Part:
         volts, amps = _mixed(self.volts, samples), _mixed(self.amps, samples)
         overloads: list[tuple[int, OverRange | None]] = [(0, None)]
         for phase, *mixes in zip(PHASES, self.volts, self.amps, strict=False):
-            rows = np.unique(np.concatenate([held[index][1] for mix in mixes for index, _ in mix]))
-            spans = np.split(rows, np.flatnonzero(np.diff(rows) > _SAME_OVERLOAD_S * rate) + 1) if len(rows) else []
-            overloads += [(int(span[0]), OverRange(phase, float(span[-1] + 1 - span[0]) / rate)) for span in spans]
+            if len(rows := np.sort(np.concatenate([held[index][1] for mix in mixes for index, _ in mix]))):
+                spans = np.split(rows, np.flatnonzero(np.diff(rows) > _SAME_OVERLOAD_S * rate) + 1)
+                overloads += [(int(span[0]), OverRange(phase, float(span[-1] + 1 - span[0]) / rate)) for span in spans]
         overloads.sort(key=lambda each: each[0])
         for (first, overload), (end, _) in pairwise([*overloads, (volts.shape[-1], None)]):
             if overload:
