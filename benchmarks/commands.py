@@ -1,8 +1,11 @@
 """Each command as a whole process, on a short and a long recording."""
 
 import json
+import os
+from dataclasses import replace
+from unittest import mock
 
-from benchmarks.harness import Table, length, seconds
+from benchmarks.harness import Table, cores, length, seconds
 from benchmarks.inputs import HOUR_S, RATE, SCALES
 
 
@@ -29,8 +32,19 @@ def starting_up(bench):
     }
     for name, cost in costs.items():
         table.add(f"`wattwho {name}`", seconds(cost.seconds), f"{cost.peak_mb:.0f} MB")
+    for count, name in () if bench.quick else ((2, "two cores"), (1, "one core")):
+        cost = _first_demo(bench, count)
+        table.add(f"The first `wattwho demo`, on {name}", seconds(cost.seconds), f"{cost.peak_mb:.0f} MB")
+        bench.target(f"The first `wattwho demo`, on {name}", cost.seconds, seconds, 15, at_most=True)
     bench.target("`wattwho --help`", costs["--help"].seconds, seconds, 0.3, at_most=True)
     return table
+
+
+def _first_demo(bench, count):
+    """With nothing compiled. On several cores, CPU time would not tell the wait."""
+    timer = replace(bench.timer, cpu=bench.timer.cpu and count == 1, repeats=1)
+    with cores(count), mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(bench.scratch())):
+        return timer.command("demo", "--report", bench.scratch() / "demo.html")
 
 
 def _costs(bench, duration_s):

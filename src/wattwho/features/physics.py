@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from wattwho.compiled import compiled, compiled_in_place, compiled_part
+from wattwho.compiled import compiled_in_place, compiled_part
 from wattwho.features import Inputs
 from wattwho.features.bandwidth import carried_bins
 from wattwho.lanes import LANES, load, spread, store
@@ -70,7 +70,7 @@ class PhysicsFeatures:
             [view.volts, view.amps, *map(np.ravel, (view.background_amps, view.mixed_amps))], dtype=np.float32
         )
         carried, power_w = carried_bins(view.rate_hz, view.mains_hz), max(view.power_w, 1.0)
-        phasors, variances = _phasors(cycles, len(view.background_amps), _TO_PHASORS, carried)
+        phasors, variances = _phasors(cycles, len(view.background_amps), carried)
         volts, amps, background = phasors.tolist()
         size_amps, size_volts = abs(amps[0]) + 1e-4, abs(volts[0]) + 1e-4
         lead, peak_amps = cmath.phase(amps[0]) - cmath.phase(volts[0]), float(abs(view.amps).max()) + 1e-4
@@ -84,16 +84,23 @@ class PhysicsFeatures:
         return (np.concatenate([steady, start], dtype=np.float32),)
 
 
-@compiled
-def _phasors(cycles: Floats, background_count: int, basis: Floats, carried: int) -> tuple[Phasors, Floats]:
+def _phasors(cycles: Floats, background_count: int, carried: int) -> tuple[Phasors, Floats]:
     """From the voltage's cycle, the load's, those of the background and the mixed ones, end to end.
 
     It gives the phasors of the first two and of the last background cycle. It also gives each order's variance from one
     cycle to the next, for the background and for the mixed cycles.
     """
-    count, width = len(cycles) // CYCLE_POINTS, 2 * len(_ORDERS)
-    rows, variances = np.empty((count, width), np.float32), np.zeros((2, len(_ORDERS)))
-    phasors = np.zeros((3, len(_ORDERS)), np.complex128)
+    rows, variances = np.empty((len(cycles) // CYCLE_POINTS, 2 * len(_ORDERS)), np.float32), np.zeros((2, len(_ORDERS)))
+    phasors = np.zeros((3, 2 * len(_ORDERS)))
+    _fill_phasors(cycles, background_count, _TO_PHASORS, carried, rows, phasors, variances)
+    return phasors.view(complex), variances
+
+
+@compiled_in_place
+def _fill_phasors(
+    cycles: Floats, background_count: int, basis: Floats, carried: int, rows: Floats, phasors: Floats, variances: Floats
+) -> None:
+    count, width = len(rows), 2 * len(_ORDERS)
     for row in range(count):
         low = high = spread(0)
         for point in range(CYCLE_POINTS):
@@ -105,11 +112,10 @@ def _phasors(cycles: Floats, background_count: int, basis: Floats, carried: int)
         first, steps = (2 + background_count, count - 3 - background_count) if is_mixed else (2, background_count - 1)
         for k in range(len(_ORDERS)):
             if _ORDERS[k] < carried and not is_mixed:
-                phasors[min(row, 2), k] = complex(rows[row, 2 * k], rows[row, 2 * k + 1])
+                phasors[min(row, 2), 2 * k], phasors[min(row, 2), 2 * k + 1] = rows[row, 2 * k], rows[row, 2 * k + 1]
             if _ORDERS[k] < carried and row > first:
                 re, im = rows[row, 2 * k] - rows[row - 1, 2 * k], rows[row, 2 * k + 1] - rows[row - 1, 2 * k + 1]
-                variances[int(is_mixed), k] += (re * re + im * im) / (2 * steps)
-    return phasors, variances
+                variances[1 if is_mixed else 0, k] += (re * re + im * im) / (2 * steps)
 
 
 def _power(power_w: float, lead: float, crest: float) -> list[float]:

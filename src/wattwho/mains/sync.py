@@ -118,11 +118,10 @@ def follow_cycles(volts: Floats, amps: Floats, first: int, loops: Any, tables: F
         loop.position = end
 
         was = (loop.sag_cycles > 0, loop.clipping_hold > 0)
-        level = max(3.0, 0.04 * length)
-        clipped = total(sums[9] + sums[10]) >= level and (
-            (total(sums[9]) >= level and is_clipped(volts[at : at + samples]))
-            or (total(sums[10]) >= level and is_clipped(amps[at : at + samples]))
-        )
+        level, clipped = max(3.0, 0.04 * length), False
+        for channel in range(2 if total(sums[9] + sums[10]) >= level else 0):  # one call compiles quicker than two
+            flat, values = (sums[10], amps) if channel else (sums[9], volts)
+            clipped = clipped or (total(flat) >= level and is_clipped(values[at : at + samples]))
         _note_condition(loop, volts_rms, clipped)
         if loop.sag_cycles > loop.hidden_sag_cycles or volts_rms > _DEEP_SAG * loop.usual_volts:
             cycle = cycles[count]
