@@ -154,7 +154,8 @@ def _why_no_mains(monitor: Monitor) -> str:
             f"The recording lasts {1000 * monitor.time_s:.3g} ms, and no mains could be followed in it: analysis needs "
             "a tenth of a second or more. `wattwho info` measures as little as two cycles."
         )
+    ends_in_gap = any(issue.kind == "gap" for issue in monitor.open_issues())
     return (
         f"No mains was found in {monitor.time_s:.3g} s at {monitor.rate:g} samples a second: the voltage should be a "
         "50 or 60 Hz sinusoid of 100 to 250 V. Check --voltage, --volts-scale and --rate with `wattwho info`."
-    )
+    ) + ends_in_gap * " Samples are missing, or the current is far too large, so check --current and --amps-scale too."

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from signals import Line
 
-from wattwho import Monitor, Waveform
+from wattwho import InputError, Monitor, Waveform, analyze
 from wattwho.mains import front_end, search
+from wattwho.records import QualityIssue
 
 RATE = 1600
 TIME = np.arange(8 * RATE) / RATE
@@ -57,3 +58,21 @@ def test_few_windows_without_mains_are_judged_singly(name, monkeypatch):
     records_around(NOT_MAINS[name])
 
     assert 0 < len(judged) < 20  # of 400
+
+
+@pytest.mark.parametrize("amps", [300 * NOISE, 3000 * np.sin(2 * np.pi * 100 * TIME)], ids=["noise", "100 Hz"])
+def test_a_huge_current_that_does_not_follow_the_mains_is_a_gap(amps, monkeypatch):
+    fits, volts = [], Line(18, RATE).volts[5 * RATE + 7 : 13 * RATE + 7]
+    monkeypatch.setattr(front_end, "find_mains", lambda *window: fits.append(1) or search.find_mains(*window))
+
+    records = records_around(volts, amps)
+
+    [issue] = {each.id: each for each in records if isinstance(each, QualityIssue)}.values()
+    assert (issue.kind, issue.start_s, issue.end_s) == ("gap", pytest.approx(5, abs=0.1), pytest.approx(13, abs=0.1))
+    assert len(fits) < 20
+    assert records == records_around(volts, amps, 333)
+
+
+def test_a_recording_whose_current_is_corrupt_throughout_says_so():
+    with pytest.raises(InputError, match="--amps-scale"):
+        analyze(Waveform(Line(8, RATE).volts, 3000 * NOISE, RATE))

@@ -12,7 +12,7 @@ from wattwho.mains.buffer import Buffer
 from wattwho.mains.bursts import BurstReader
 from wattwho.mains.measure import HIGHEST_HZ, LOWEST_HZ, LOWEST_VOLTS, Sinusoid
 from wattwho.mains.resampling import averager, resample
-from wattwho.mains.search import WINDOW_S, count_empty, count_without_mains, find_mains, missing_samples
+from wattwho.mains.search import WINDOW_S, count_unusable, count_without_mains, find_mains, missing_samples
 from wattwho.mains.sync import (
     CLIPPING_HOLD_CYCLES,
     CYCLE,
@@ -191,14 +191,17 @@ class FrontEnd:
             return None
         if self._skip(start, width, int(min(until, start + most_skipped))):
             return []
-        volts, self._needed = self._volts[start : start + width], start + width
-        missing = missing_samples(volts, self._amps[start : start + width])
+        volts, amps, self._needed = self._volts[start : start + width], self._amps[start : start + width], start + width
+        missing = missing_samples(volts, amps)
         if len(missing):
             self._position = start + int(missing[-1]) + 1
             self.give_back()  # the pause may be filled in
             self._bursts.note_missing(start + int(missing[0]))
             return self._interrupt("gap", (start + missing[0]) / self.rate)
         tone = find_mains(volts, self.rate)
+        if (tone or self._faults["gap"]) and count_unusable(volts, amps, width, self.rate):
+            self._position = start + width
+            return self._interrupt("gap", start / self.rate)
         if tone is None:
             self._position = start + width // 3
             if volts[width // 3 : 2 * width // 3].std() > LOWEST_VOLTS and self._has_just_lost(start):
@@ -212,8 +215,8 @@ class FrontEnd:
         part = slice(start, min(until, start + self._screened * width))
         if self._faults["outage"]:
             count, step = count_without_mains(self._volts[part], self._amps[part], width, self.rate), width // 3
-        elif self._faults["gap"] and math.isnan(self._volts.item(start)):
-            count, step = count_empty(self._volts[part], width), width
+        elif self._faults["gap"]:
+            count, step = count_unusable(self._volts[part], self._amps[part], width, self.rate), width
         else:
             return False
         self._screened = min(_FEWEST_SCREENED + count, _MOST_SCREENED)

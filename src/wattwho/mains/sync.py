@@ -60,7 +60,7 @@ MARGIN = 10
 CLIPPING_HOLD_CYCLES = 50
 WILD_AMPS = 1000.0
 """A lone sample above this is corrupt. No inrush is so large, and a real current of that size follows the mains."""
-_LEAST_WILD_PURITY = 0.15
+LEAST_WILD_PURITY = 0.15
 _PHASE_GAIN, _PERIOD_GAIN = 0.25, 0.02
 _LARGEST_PHASE_JUMP = 0.3
 _SAG_BEGINS, _SAG_ENDS, _DEEP_SAG = 0.90, 0.92, 0.82
@@ -103,7 +103,7 @@ def follow_cycles(volts: Floats, amps: Floats, first: int, loops: Any, tables: F
             and v_re > 0
             and abs(angle) < _LARGEST_PHASE_JUMP
             and v_square + i_square < 1e12
-            and (i_square < WILD_AMPS**2 * share or 2 * (i_re * i_re + i_im * i_im) > _LEAST_WILD_PURITY * i_square)
+            and (i_square < WILD_AMPS**2 * share or 2 * (i_re * i_re + i_im * i_im) > LEAST_WILD_PURITY * i_square)
             and LOWEST_HZ * loop.period < loop.rate < HIGHEST_HZ * loop.period
         ):
             loop.locked = 0
