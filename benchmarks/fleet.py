@@ -14,19 +14,22 @@ def run(bench):
         (archive / f"meter-{meter}/hour.flac").symlink_to(bench.file(".flac", duration_s))
     table = Table(
         "fleet",
-        ["Run", "Time", "x real time", "Over one worker"],
+        ["Run", "Time", "x real time", "Over one worker", "CPU time", "x real time for a core"],
         note=f"{meters} meters with {length(duration_s)} of a quiet home each, in FLAC, on two cores. "
         "Wall-clock time of the whole command, with the cluster's start and stop.",
     )
 
-    def fleet_s(workers, out):
+    def fleet(workers, out):
         with cores(2):
-            return timer.command("fleet", archive, "--out", out, "--workers", workers, *SCALES).seconds
+            return timer.command("fleet", archive, "--out", out, "--workers", workers, *SCALES)
 
     out = bench.scratch()
-    one_s, two_s = fleet_s(1, bench.scratch()), fleet_s(2, out)
-    for name, took_s in (("One worker", one_s), ("Two workers", two_s)):
-        table.add(name, seconds(took_s), f"{meters * duration_s / took_s:,.0f}", times(one_s / took_s))
-    table.add("Two workers again, with nothing changed", seconds(fleet_s(2, out)), "", "")
-    bench.target("`fleet` on two workers, over one", one_s / two_s, times, 1.8)
+    one, two, again = fleet(1, bench.scratch()), fleet(2, out), fleet(2, out)
+    for name, cost in (("One worker", one), ("Two workers", two)):
+        speed, for_a_core = (f"{meters * duration_s / each:,.0f}" for each in (cost.seconds, cost.cpu_s))
+        table.add(
+            name, seconds(cost.seconds), speed, times(one.seconds / cost.seconds), seconds(cost.cpu_s), for_a_core
+        )
+    table.add("Two workers again, with nothing changed", seconds(again.seconds), "", "", seconds(again.cpu_s), "")
+    bench.target("`fleet` on two workers, over one", one.seconds / two.seconds, times, 1.8)
     yield table

@@ -35,6 +35,8 @@ class Cost:
     seconds: float
     peak_mb: float
     stdout: str
+    cpu_s: float
+    """With that of the processes that it waited for."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Timer:
                 raise RuntimeError(f"{' '.join(arguments)} failed:\n{done.stderr}")
             wall_s, cpu_s, peak = map(float, report.read().split())
         peak_bytes = peak if sys.platform == "darwin" else peak * 1024
-        return Cost(cpu_s if self.cpu else wall_s, peak_bytes / 1e6, done.stdout)
+        return Cost(cpu_s if self.cpu else wall_s, peak_bytes / 1e6, done.stdout, cpu_s)
 
 
 _LAUNCHER = """
