@@ -14,7 +14,7 @@ import numpy as np
 
 from wattwho.mains.signature import LENGTH, size
 from wattwho.records import Floats
-from wattwho.tracking.circuits import Fit, fit_circuit
+from wattwho.tracking.circuits import CIRCUITS, Fit, fit_circuit
 from wattwho.tracking.edges import Edge
 from wattwho.tracking.gaussians import compare, log_density_of_move, log_density_of_return
 from wattwho.tracking.likelihood import Spread, log_density, log_density_of_shape, log_lognormal
@@ -39,12 +39,14 @@ TOGETHER_CHANCE = 0.02
 """That a second load switches within the same step."""
 SURGE_CHANCE = 0.01
 """That a step which is not a start has a surge."""
-ABRUPT_STAGE_CHANCE, ABRUPT_CLOUD_CHANCE = 0.02, 1e-4
+ABRUPT_STAGE_CHANCE, ABRUPT_CLOUD_CHANCE = 0.2, 1e-4
 RAMP_CHANCE = 1e-4
 """That a load with a sine current ramps. A cloud has nearly a heater's signature, so this is what tells them apart."""
 CHOPPER_STEP_S, CHOPPER_PAUSE_S = 10.0, 120.0
 """A chopper's mean time between steps, and the longest pause after which it may come back at any level."""
 DIMMER_STEPS_PER_HOUR = 0.2
+SECOND_CHOPPER_CHANCE = 1e-5
+"""That a load of a chopped circuit starts or stops beside one that is chopping, and is not that one."""
 _SETTLING_S = 1.0
 """How long a step takes to settle."""
 _LOG_SIGMA_STEP, _LOG_SIGMA_STAGE = 0.9, 1.0
@@ -99,7 +101,7 @@ def explain_step(line: Line, edge: Edge) -> Explanation:
     is_large = edge.size > _JOINT_FROM_VA
     start = None
     if edge.change_w > SMALLEST_LOAD_W / 2 or (is_large and edge.change_w > -(edge.noise[0, 0] ** 0.5)):
-        start = fit if (fit := fit_circuit(edge.change, edge.noise)).power_w > SMALLEST_LOAD_W else None
+        start = fit if (fit := _fit_newcomer(line, edge.change, edge.noise)).power_w > SMALLEST_LOAD_W else None
     if start:
         found += _starts(line, edge, start)
     figures = np.empty((len(line.loads), len(Geometry._fields)))
@@ -135,11 +137,11 @@ def explain_level(line: Line, log_prior: float) -> Explanation:
         if (
             len(stops) < 2
             and rest[0] > SMALLEST_LOAD_W / 2
-            and (fit := fit_circuit(rest, without)).power_w > SMALLEST_LOAD_W
+            and (fit := _fit_newcomer(line, rest, without, stops)).power_w > SMALLEST_LOAD_W
         ):
             found.append(Explanation((2 + len(stops)) / 2 * log_prior + fit.log_p, "switch", stops, fit))
     if residual[0] < -SMALLEST_LOAD_W / 2:
-        part = fit_circuit(-residual, covariance)
+        part = _fit_newcomer(line, -residual, covariance)
         if SMALLEST_LOAD_W < part.power_w < 1.1 * line.base.signature[0]:
             found.append(
                 Explanation(log_prior + part.log_p + _log_odds_in_base(line, residual), "base_split", start=part)
@@ -148,6 +150,14 @@ def explain_level(line: Line, log_prior: float) -> Explanation:
     if 0 < sigma_w < abs(residual[0]) and residual[0] < line.base.generation_w + line.base.hidden_w + sigma_w:
         found.append(Explanation(log_prior / 2 + _log_cloud(line, residual, covariance), "cloud"))
     return max(found, key=_log_p)
+
+
+def _fit_newcomer(line: Line, measured: Floats, noise: Floats, leaving: tuple[TrackedLoad, ...] = ()) -> Fit:
+    """A signature, taken for a load that is none of the running ones."""
+    fit = fit_circuit(measured, noise)
+    if CIRCUITS[fit.circuit].is_chopped and line.chopper not in (None, *leaving):
+        return fit._replace(log_p=fit.log_p + math.log(SECOND_CHOPPER_CHANCE))
+    return fit
 
 
 def _log_stop_rate(on_s: float, time_s: float) -> float:
@@ -195,10 +205,9 @@ def _starts(line: Line, edge: Edge, fit: Fit) -> Iterator[Explanation]:
     time_s = edge.start_s
     start_rate = line.starts.per_second(STARTS_PER_HOUR, time_s)
     yield Explanation(math.log(start_rate) + fit.log_p, "switch", start=fit)
-    is_chopping = any(load.is_chopping(time_s) for load in line.loads)
     for load in line.stopped:
         pause_s, circuit = max(time_s - load.off_s, 0), load.circuit
-        if circuit.is_chopped and pause_s < CHOPPER_PAUSE_S and not is_chopping:
+        if circuit.is_chopped and pause_s < CHOPPER_PAUSE_S and not line.chopper:
             own = fit_circuit(edge.change, edge.noise, load.circuit_name)
             yield Explanation(math.log(0.5 / (pause_s + CHOPPER_STEP_S)) + own.log_p, "switch", start=own, load=load)
         elif abs(log_ratio := math.log(fit.power_w / load.anchor_w)) < 3 * circuit.restart + 0.1 and (
@@ -219,7 +228,8 @@ def _stop_or_change(
     time_s, circuit = edge.start_s, load.circuit
     if geometry.after_size < 0.8 * edge.size or geometry.after_size < 0.8 * geometry.size:
         log_p = log_density(load.estimate + edge.change, edge.noise + line.uncertainty(load))
-        yield Explanation(_log_stop_rate(load.on_s, time_s) + log_p, "switch", (load,))
+        log_rate = -math.log(CHOPPER_STEP_S) if load is line.chopper else _log_stop_rate(load.on_s, time_s)
+        yield Explanation(log_rate + log_p, "switch", (load,))
     if geometry.after_w < FADED_W or geometry.after_w < circuit.least_level * load.power_w:
         return
     if circuit.is_chopped:
@@ -302,7 +312,7 @@ def _two_at_once(
         if geometry.after_w <= SMALLEST_LOAD_W or not 0.03 * length < geometry.size < 3 * length:
             continue
         if (log_rate := _log_stop_rate(load.on_s, time_s) + 2 * math.log(TOGETHER_CHANCE)) > least_log_rate:
-            fit = fit_circuit(edge.change + load.estimate, edge.noise + line.uncertainty(load))
+            fit = _fit_newcomer(line, edge.change + load.estimate, edge.noise + line.uncertainty(load), (load,))
             if fit.power_w > SMALLEST_LOAD_W:
                 yield Explanation(log_rate + fit.log_p, "switch", (load,), fit)
 
@@ -312,7 +322,7 @@ def _splits(line: Line, hosts: dict[TrackedLoad, Geometry], edge: Edge, least_lo
 
     Those that cannot reach `least_log_p` are left out.
     """
-    part, time_s, base = fit_circuit(-edge.change, edge.noise), edge.start_s, line.base
+    part, time_s, base = _fit_newcomer(line, -edge.change, edge.noise), edge.start_s, line.base
     if part.power_w < SMALLEST_LOAD_W:
         return
     for load, geometry in hosts.items():

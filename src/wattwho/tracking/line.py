@@ -48,7 +48,7 @@ class Line:
         self.covariance, self.residual = np.empty((LENGTH, LENGTH)), np.empty(LENGTH)
         """Those of the latest observation. The next one overwrites them."""
         self._weights, self._base_correction = np.zeros(LENGTH), np.zeros(LENGTH)
-        self._table = LoadTable()
+        self._table, self._observed_s = LoadTable(), 0.0
         self._precision: Floats | None = None
         self._uncertainties: dict[tuple[TrackedLoad, ...], Floats] = {}
 
@@ -56,6 +56,11 @@ class Line:
     def records(self) -> gaussians.Records:
         """Those of the running loads, in their order."""
         return self._table.records_of(self.loads)
+
+    @property
+    def chopper(self) -> TrackedLoad | None:
+        """The running load that a controller keeps changing."""
+        return next((load for load in self.loads if load.is_chopping(self._observed_s)), None)
 
     @property
     def sine(self) -> Floats:
@@ -68,6 +73,7 @@ class Line:
         """Estimate each load's signature, and note an export. No load's power changes."""
         (volts, signature, noise), base = observation, self.base
         self.observation, self._precision, ratio = observation, None, self._take_volts(volts)
+        self._observed_s = time_s
         if signature.item(0) < -SMALLEST_LOAD_W:
             base.saw_export(time_s)
         if sigma_w := base.generation_sigma_w(time_s):

@@ -108,11 +108,12 @@ class Tracker:
                 if findings[phase].why.what != "cloud":
                     self._outputs.append(Transition(phase, time_s, change, noise.diagonal().copy(), edge.has_surge))
             self._settled_s[phase] = step.settled.time_s
-            self._missed.pop(phase, None)
         switching = self._switcher.apply(findings)
         for phase, step in steps.items():
             self._observe(phase, afters[phase], step.settled.time_s)
             self._book(phase, step.settled, switching.get(phase))
+            if not step.after.clipped:
+                self._look_for_missed(phase, step.after, step.settled.time_s)
         return self._take()
 
     def adopt(self, handback: Handback) -> None:
@@ -146,21 +147,9 @@ class Tracker:
         if steady_state.steady.clipped:
             observation = observation._replace(noise=observation.noise + clipping_noise(observation.signature))
         self._observe(phase, observation, time_s)
-        why = Explanation(0.0)
-        if line.misfit < _POOR_FIT:
-            self._fitted_s[phase] = time_s
-        else:
-            patience = math.exp(min(self._fitted_s[phase] - time_s, 0) / _PATIENCE_S)
-            why = explain_level(line, _LOG_MISSED_IN_GAP + patience * (_LOG_MISSED - _LOG_MISSED_IN_GAP))
-        missed, key = self._missed.pop(phase, None), (why.what, why.stops, why.start is None)
-        if why.what != "nothing":
-            missed = missed if missed and missed.key == key else _MissedSwitching(key, self._booked_s(phase))
-            missed.count += 1
-            if missed.count < _CONFIRMATIONS:
-                self._missed[phase] = missed
-                return
-            self._switcher.apply({phase: Finding(why, missed.since_s, self._booked_s(phase), steady_state.steady)})
-            self._observe(phase, observation, time_s)
+        self._look_for_missed(phase, steady_state.steady, time_s)
+        if phase in self._missed:
+            return
         line.follow(time_s)
         for load in [load for load in line.loads if load.power_w < FADED_W or self._has_stopped_cycling(load, time_s)]:
             rest = fit_circuit(load.estimate, line.uncertainty(load) + line.observation.noise)
@@ -168,6 +157,25 @@ class Tracker:
             self._switcher.apply(
                 {phase: Finding(why, self._booked_s(phase), self._booked_s(phase), steady_state.steady)}
             )
+
+    def _look_for_missed(self, phase: int, steady: SteadyWindow, time_s: float) -> None:
+        """If the running loads do not add up to the latest observation, a switching may have been missed or misread."""
+        line, missed = self.state.lines[phase], self._missed.pop(phase, None)
+        if line.misfit < _POOR_FIT:
+            self._fitted_s[phase] = time_s
+            return
+        patience = math.exp(min(self._fitted_s[phase] - time_s, 0) / _PATIENCE_S)
+        why = explain_level(line, _LOG_MISSED_IN_GAP + patience * (_LOG_MISSED - _LOG_MISSED_IN_GAP))
+        if why.what == "nothing":
+            return
+        key = why.what, [load.run_id for load in why.stops], why.start is None
+        missed = missed if missed and missed.key == key else _MissedSwitching(key, self._booked_s(phase))
+        missed.count += 1
+        if missed.count < _CONFIRMATIONS:
+            self._missed[phase] = missed
+            return
+        self._switcher.apply({phase: Finding(why, missed.since_s, self._booked_s(phase), steady)})
+        self._observe(phase, line.observation, time_s)
 
     def _has_stopped_cycling(self, load: TrackedLoad, time_s: float) -> bool:
         """A drum pauses often, so a current that goes on long after its last pause belongs to another load."""
