@@ -20,8 +20,8 @@ _FLICKER = 0.3
 """How far a new load is expected to move within a step of another, as a share of its wander."""
 _FLICKER_MEMORY = 10.0
 """In steps."""
-_LONGEST_CHOPPING_S = 900.0
-"""A drum pauses at least this often. A chopped load that runs on for longer has been set and left, as a dimmer is."""
+_LONGEST_CHOPPING_S = 300.0
+"""A drum steps at least this often. A chopped load that holds still for longer has been set and left, as a dimmer is."""
 _LEAST_CHOPPED_VA = 40.0
 
 
@@ -114,7 +114,7 @@ class TrackedLoad:
         return self.numbers["covariance"]  # type: ignore[no-any-return]
 
     def is_chopping(self, time_s: float) -> bool:
-        return self.circuit.is_chopped and time_s - self.on_s < _LONGEST_CHOPPING_S
+        return self.circuit.is_chopped and time_s - max(self.on_s, self.steps.counted_s) < _LONGEST_CHOPPING_S
 
     def is_fast(self, time_s: float) -> bool:
         """Whether its edges say more than the minutes could: it is large, or its controller keeps changing it."""
