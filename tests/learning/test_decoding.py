@@ -64,23 +64,39 @@ def test_the_beam_finds_the_best_of_all_paths(seed):
         paid = sum(costs[flip.bit_length() - 1, t, int(bool(was & flip))] for t, flip, was in flips)
         return 3 * decoding.TEMPER * sum(fit[state] for fit, state in zip(fits, path, strict=True)) - paid
 
-    path, _ = decoding.decode(segments, decoding.Factors(means, covariances, costs))
+    path, _ = decoding.decode(segments, decoding.Factors(means, covariances, costs), np.zeros(4, int))
     assert tuple(path) == max(itertools.product(range(8), repeat=4), key=score) == (3, 3, 2, 6)
+
+
+def test_a_guide_leads_through_switchings_that_the_beam_cannot_make_at_once():
+    truth = [1] * 5 + [6] * 2 + [1] * 5
+    segments, factors = segments_of(truth, LOADS), decoding.Factors(*moments(LOADS), np.full((4, 12, 2), 1.0))
+    alone, guided = (decoding.decode(segments, factors, np.array(guide)) for guide in ([0] * 12, truth))
+    assert alone.states.tolist() != truth == guided.states.tolist()
+    assert guided.score > alone.score
+
+
+def test_the_search_from_the_end_pays_for_the_same_switchings():
+    truth, costs = [1] * 5 + [3] * 5 + [1] * 5, np.full((4, 15, 2), 1e3)
+    costs[1, 5, 0] = costs[1, 10, 1] = 1.0
+    factors = decoding.Factors(*moments(LOADS), costs)
+    assert decoding.decode_backwards(segments_of(truth, LOADS), factors, np.zeros(15, int)).tolist() == truth
 
 
 def test_decoding_a_part_again_without_a_load_leaves_the_rest_and_scores_less():
     truth = [1] * 5 + [3] * 5 + [1] * 5
     segments, costs = segments_of(truth, LOADS), np.full((4, 15, 2), 3.0)
-    whole = decoding.decode(segments, decoding.Factors(*moments(LOADS), costs))
+    whole = decoding.decode(segments, decoding.Factors(*moments(LOADS), costs), np.zeros(15, int))
     costs[1] = np.inf
     barred, is_free = decoding.Factors(*moments(LOADS), costs), abs(np.arange(15) - 7) < 5
-    part = decoding.redecode(segments, barred, whole, is_free, np.inf)
+    guide = whole._replace(states=whole.states & ~2)
+    part = decoding.redecode(segments, barred, guide, is_free, np.inf)
     assert whole.states.tolist() == truth
     assert not (part.states & 2).any()
     assert part.scores[~is_free].tolist() == whole.scores[~is_free].tolist()
-    assert part.score == pytest.approx(decoding.decode(segments, barred).score)
-    assert part.score < whole.score - 10
-    assert decoding.redecode(segments, barred, whole, is_free, 1.0).score == -np.inf
+    assert part.score == pytest.approx(decoding.decode(segments, barred, guide.states).score)
+    assert part.score < whole.score - 40 * decoding.TEMPER
+    assert decoding.redecode(segments, barred, guide, is_free, 1.0).score == -np.inf
 
 
 def test_refitting_finds_means_that_were_off():

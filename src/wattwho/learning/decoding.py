@@ -4,7 +4,8 @@ A state is a set S of loads, held as bits. A segment of n minutes with signature
 
     τ n [ln t(y; μ_base + Σ_S μ_k, Σ_base + Σ_S Σ_k + σ²I + u uᵀ) - ρ|S|]
 
-where σ and u are the errors that fast loads left. Switching a load costs little only where a step fits it.
+where σ and u are the errors that fast loads left. Switching a load costs little only where a step fits it. A
+search keeps the states of a guide, which is the best path so far, so that two sets of loads are compared fairly.
 """
 
 import math
@@ -18,7 +19,7 @@ from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
 from wattwho.tracking.likelihood import DEGREES_OF_FREEDOM, dot, inverse_root
 
-TEMPER = 0.25
+TEMPER = 0.17
 """τ: the weight of one minute, since a load's error lasts for several."""
 RENT = 0.15
 """ρ: the cost of a load for being on, so that one load is preferred to two that add up to it."""
@@ -32,6 +33,8 @@ _WARM_UP = 8
 """The first segment is read this many times, so that the search can reach any state."""
 _MOST_STATES, _PADDED = 2048, 16
 """The size of the cache of Gaussians, and the width of a row that lets its loop use SIMD."""
+_READ = "signatures", "unknowns", "noise_levels", "weights"
+"""The fields of `Segments` that the search reads."""
 
 
 class Path(NamedTuple):
@@ -53,14 +56,23 @@ class Factors(NamedTuple):
     """`costs[k, t]` holds those of switching load k on, and off, at the start of segment t. It may be infinite."""
 
 
-def decode(segments: Segments, factors: Factors) -> Path:
-    """The likeliest state in each segment."""
-    count = len(segments.weights)
-    return redecode(segments, factors, Path(np.zeros(count, np.int64), np.zeros(count)), np.ones(count, bool), math.inf)
+def decode(segments: Segments, factors: Factors, guide: Any) -> Path:
+    """The likeliest state in each segment. It is at least as likely as the states of `guide`."""
+    return redecode(segments, factors, Path(guide, np.zeros(len(guide))), np.ones(len(guide), bool), math.inf)
+
+
+def decode_backwards(segments: Segments, factors: Factors, guide: Any) -> Any:
+    """The states that a search from the end finds.
+
+    A beam can lose the true state where many loads switch, and stay wrong for hours. From the other side it does not.
+    """
+    flipped = segments._replace(**{name: getattr(segments, name)[::-1].copy() for name in _READ})
+    costs = np.roll(factors.costs[:, ::-1, ::-1], 1, axis=1)
+    return decode(flipped, factors._replace(costs=costs), guide[::-1]).states[::-1]
 
 
 def redecode(segments: Segments, factors: Factors, path: Path, is_free: Any, most_loss: float) -> Path:
-    """With the other segments held. It gives up, with scores of -∞, once it is `most_loss` behind `path`."""
+    """With the other segments held, and `path` as the guide. It gives up, with scores of -∞, at `most_loss` behind."""
     new = Path(path.states.copy(), path.scores.copy())
     stretches = np.flatnonzero(np.diff(is_free, prepend=False, append=False)).reshape(-1, 2)
     data = segments.signatures, segments.unknowns, segments.noise_levels, TEMPER * segments.weights
@@ -78,7 +90,7 @@ def _search(
     # Row _WARM_UP + t holds the beam before segment t: each state, with its parent's place in the row before.
     rows = len(weights) + _WARM_UP + 1
     beams, scores = np.empty((rows, _BEAM, 2), np.int64), np.empty((rows, _BEAM))
-    successors, new_scores = np.empty((_BEAM * len(means), 2), np.int64), np.empty(_BEAM * len(means))
+    successors, new_scores = np.empty((_BEAM * len(means) + 1, 2), np.int64), np.empty(_BEAM * len(means) + 1)
     products, shown, residual = np.empty((len(means), len(means))), np.empty(len(means)), np.zeros(_PADDED, np.float32)
     for one in range(len(means)):
         for other in range(len(means)):
@@ -92,7 +104,7 @@ def _search(
             at = max(row - _WARM_UP, 0)
             for load in range(len(means)):
                 shown[load] = dot(signatures[at], means[load]) - products[load, -1] if weights[at] else np.nan
-            found = _expand(beams, scores, row, kept, costs, shown, products, successors, new_scores)
+            found = _expand(beams, scores, row, kept, path[at], costs, shown, products, successors, new_scores)
             for slot in range(found if weights[at] else 0):
                 state = successors[slot, 0]
                 key = state * len(NOISE_LEVELS_W) + levels[at]
@@ -118,34 +130,39 @@ def _search(
 
 @compiled_part
 def _expand(
-    beams: Any, scores: Floats, row: int, kept: int, costs: Floats, shown: Floats, products: Floats,
+    beams: Any, scores: Floats, row: int, kept: int, guide: int, costs: Floats, shown: Floats, products: Floats,
     successors: Any, new_scores: Floats,
 ) -> int:  # fmt: skip
-    """List the states that are at most one switching from the beam, and give their count."""
-    found, at = 0, max(row - _WARM_UP, 0)
+    """List the guide's state, then those that are at most one switching from the beam, and give their count."""
+    found, at = 1, max(row - _WARM_UP, 0)
+    successors[0, 0], new_scores[0] = guide, -np.inf
     for parent in range(kept):
-        state, score = beams[row, parent, 0], scores[row, parent]
+        state, score, to_guide = beams[row, parent, 0], scores[row, parent], 0.0
         found = _offer(state, parent, score, successors, new_scores, found)
         for load in range(len(shown) - 1):
             cost = costs[load, at, state >> load & 1]
             cost = 1.0 if row <= _WARM_UP and cost < np.inf else cost
             if cost < UNSEEN_COST or (parent < _WIDE and cost < np.inf and _is_shown(load, state, shown, products)):
                 found = _offer(state ^ 1 << load, parent, score - cost, successors, new_scores, found)
+            to_guide += cost if (state ^ guide) >> load & 1 else 0.0
+        _offer(guide, parent, score - to_guide, successors, new_scores, found)
     return found
 
 
 @compiled_part
 def _keep_best(successors: Any, new_scores: Floats, found: int, beams: Any, scores: Floats, row: int) -> int:
-    """Fill a row of the beam, the best first, and give its length."""
-    for kept in range(min(found, _BEAM)):
+    """Fill a row of the beam, the best first, and give its length. The guide's state is always kept."""
+    for kept in range(_BEAM):
         best = 0
         for slot in range(found):
             best = slot if new_scores[slot] > new_scores[best] else best
-        if kept and new_scores[best] < scores[row, 0] - 2 * UNSEEN_COST:
-            return kept
+        is_full = kept == _BEAM - 1 or (kept > 0 and new_scores[best] < scores[row, 0] - 2 * UNSEEN_COST)
+        best *= not is_full
         beams[row, kept, 0], beams[row, kept, 1] = successors[best, 0], successors[best, 1]
         scores[row, kept], new_scores[best] = new_scores[best], -np.inf
-    return min(found, _BEAM)
+        if is_full:
+            break
+    return kept + (scores[row, kept] > -np.inf)
 
 
 @compiled_part

@@ -45,7 +45,7 @@ class Decoded(NamedTuple):
 
 def discover(segments: Segments, known: list[LoadModel], rounds: int) -> Decoded:
     """Carry on from the `known` loads, of which the last is the base. With no rounds, only decode."""
-    best = _Solution.of(segments, known)
+    best = _Solution.of(segments, known, np.zeros((len(segments.weights), 0)), has_new=True)
     for _ in range(rounds):
         best = best.extended().refitted().refitted().pruned()
     best = best.refitted() if rounds else best
@@ -61,9 +61,12 @@ class _Solution:
         self.minutes = segments.weights @ self.on
 
     @classmethod
-    def of(cls, segments: Segments, loads: list[LoadModel]) -> "_Solution":
+    def of(cls, segments: Segments, loads: list[LoadModel], were_on: Floats, has_new: bool = False) -> "_Solution":
+        """`were_on` has the last states of the first loads, by segment. New loads are also searched for backwards."""
         factors = Factors(*moments(loads), np.array([_switching_costs(load, segments) for load in loads]))
-        return cls(segments, loads, factors, decoding.decode(segments, factors))
+        guide = were_on.astype(int) @ (1 << np.arange(were_on.shape[1]))
+        guide = decoding.decode_backwards(segments, factors, guide) if has_new else guide
+        return cls(segments, loads, factors, decoding.decode(segments, factors, guide))
 
     @cached_property
     def signatures(self) -> Floats:
@@ -74,23 +77,25 @@ class _Solution:
         segments, (*loads, base) = self.segments, self.loads
         switched, is_explained = np.diff(self.on, axis=0, prepend=0), np.zeros(len(segments.steps), bool)
         near = np.clip(segments.step_segments[:, None] + [-1, 0, 1], 0, len(switched) - 1)
-        parts: list[LoadModel] = []
+        larger: list[LoadModel] = []
+        smaller: list[LoadModel] = []
         for k, load in enumerate(loads):
             is_at_step = (switched[near, k] == segments.steps["sign"][:, None]).any(axis=1)
             is_explained[is_at_step] |= load.step_odds(segments.steps[is_at_step]) > _EXPLAINED_ODDS
-            has_room = len(parts) + len(loads) - k < MOST_LOADS
-            parts += halves(load, self.signatures[:, k], self.on[:, k] > 0, segments) if has_room else [load]
-        new = from_steps(segments, ~is_explained, min(MOST_LOADS - len(parts), _MOST_PROPOSED))
-        return self.of(segments, [*parts, *new, base])
+            has_room = len(loads) + len(smaller) < MOST_LOADS
+            parts = halves(load, self.signatures[:, k], self.on[:, k] > 0, segments) if has_room else [load]
+            larger, smaller = larger + parts[:1], smaller + parts[1:]
+        new = from_steps(segments, ~is_explained, min(MOST_LOADS - len(loads) - len(smaller), _MOST_PROPOSED))
+        return self.of(segments, [*larger, *smaller, *new, base], self.on[:, :-1], has_new=True)
 
     def refitted(self) -> "_Solution":
         *loads, base = refit(refit(self.loads, self.segments, self.path.states), self.segments, self.path.states)
         kept = [
-            load
-            for load, minutes in zip(loads, self.minutes, strict=False)
-            if load.mean[0] > FADED_W and (load.number or minutes * load.mean[0] / 60 > _LEAST_WH)
+            k
+            for k, load in enumerate(loads)
+            if load.mean[0] > FADED_W and (load.number or self.minutes[k] * load.mean[0] / 60 > _LEAST_WH)
         ]
-        return self.of(self.segments, [*kept, base])
+        return self.of(self.segments, [*(loads[k] for k in kept), base], self.on[:, kept])
 
     def pruned(self) -> "_Solution":
         """Try the past without each load, the smallest first; or with it joined to another."""
@@ -98,15 +103,14 @@ class _Solution:
         for place in energies.argsort()[np.count_nonzero(energies == 0) :].tolist():
             trials = (best.without(place, host) for host in (None, *best.partners(place)))
             best = next(filter(None, trials), best)
-        return self.of(
-            self.segments,
-            [load for load, costs in zip(best.loads, best.factors.costs, strict=True) if costs[0, 0] < np.inf],
-        )
+        kept = np.flatnonzero(best.factors.costs[:, 0, 0] < np.inf)
+        return self.of(self.segments, [best.loads[k] for k in kept], best.on[:, kept[:-1]])
 
     def without(self, place: int, host: int | None) -> "_Solution | None":
         """With a load barred from switching on, and perhaps joined to a host, if that scores nearly as well."""
         loads, factors = list(self.loads), Factors(*(each.copy() for each in self.factors))
         factors.costs[place], is_on = np.inf, self.on[:, place] > 0
+        guide = self.path.states & ~(1 << place) | (0 if host is None else is_on << host)
         if host is not None:
             pair, is_on = (loads[host], loads[place]), is_on | (self.on[:, host] > 0)
             signatures = self.signatures[is_on, host] + self.signatures[is_on, place]
@@ -116,7 +120,7 @@ class _Solution:
             factors.costs[host] = _switching_costs(joined, self.segments)
         saved = _LOAD_COST + (_LOAD_COST_PER_MINUTE if host is None else _PART_COST_PER_MINUTE) * self.minutes[place]
         is_free = np.convolve(is_on, np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN] > 0
-        path = decoding.redecode(self.segments, factors, self.path, is_free, saved + _PATIENCE)
+        path = decoding.redecode(self.segments, factors, Path(guide, self.path.scores), is_free, saved + _PATIENCE)
         return _Solution(self.segments, loads, factors, path) if path.score + saved > self.path.score else None
 
     def partners(self, place: int) -> list[int]:

@@ -21,7 +21,7 @@ _FLICKER = 0.3
 _FLICKER_MEMORY = 10.0
 """In steps."""
 _LONGEST_CHOPPING_S = 300.0
-"""A drum steps at least this often. A chopped load that holds still for longer has been set and left, as a dimmer is."""
+"""A drum steps at least this often. A chopped load that holds still for longer was set and left, as a dimmer is."""
 _LEAST_CHOPPED_VA = 40.0
 
 
