@@ -4,7 +4,6 @@ A resistance copies the grid's own distortion, so each harmonic is taken less th
 load, and is alike on any grid. Neither the voltage nor the mains frequency is a feature.
 """
 
-import cmath
 import math
 from dataclasses import dataclass
 from itertools import pairwise
@@ -28,9 +27,8 @@ SIZE, PHASE = slice(0, 6), slice(6, 8)
 """Within the power group."""
 
 _ORDERS: tuple[int, ...] = (1, 3, 5, 7, 9, 11, 13, 2, 4, 6, 15, 17, 19, 21, 23, 25)
-_ODD = slice(1, 7)
-_EVEN = slice(7, 10)
-_HIGH = slice(10, None)
+_LOW_ORDERS, _FIRST_EVEN, _FIRST_HIGH = 3, 7, 10
+"""Places in those."""
 _TO_PHASORS = np.ascontiguousarray(harmonics(np.eye(CYCLE_POINTS))[:, _ORDERS], np.complex64).view(np.float32)
 _SIZES_W = (30.0, 84.0, 250.0, 700.0, 3000.0)
 _SMALL = 0.015
@@ -39,9 +37,9 @@ _START_EDGES = (0, 1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 63, 95, 140, 210, 320, 480)
 """In cycles from the start: the stretches over which its power is averaged."""
 
 _SHARES = [
-    *(f"{name}_h{order}" for name in ("nonlinear", "shape") for order in _ORDERS[_ODD]),
-    *(f"{name}_h{order}" for name in ("response", "grid") for order in _ORDERS[1:4]),
-    *(f"even_h{order}" for order in _ORDERS[_EVEN]),
+    *(f"{name}_h{order}" for name in ("nonlinear", "shape") for order in _ORDERS[1:_FIRST_EVEN]),
+    *(f"{name}_h{order}" for name in ("response", "grid") for order in _ORDERS[1 : 1 + _LOW_ORDERS]),
+    *(f"even_h{order}" for order in _ORDERS[_FIRST_EVEN:_FIRST_HIGH]),
 ]
 _STRETCHES = [f"{first}_{end}" for first, end in pairwise(_START_EDGES)]
 FEATURE_NAMES = (
@@ -56,6 +54,12 @@ FEATURE_NAMES = (
     "start_peak_0_2", "start_peak_2_4", "start_peak_last",
 )  # fmt: skip
 """In the order of the vector. docs/python.md says what each one measures."""
+_NONLINEAR, _SHAPE, _RESPONSE, _GRID, _SQUARED = map(
+    _SHARES.index, ("nonlinear_h3", "shape_h3", "response_h3", "grid_h3", "even_h2")
+)
+_AT_SHARES, _AT_SIZES, _AT_LINEAR, _AT_NOISE, _AT_START = map(
+    FEATURE_NAMES.index, ("nonlinear_h3_re", "nonlinear_h3_abs", "shape_h3_re_linear", "noise_h1", "start_p_0_1")
+)
 
 
 @dataclass(frozen=True)
@@ -71,17 +75,15 @@ class PhysicsFeatures:
         )
         carried, power_w = carried_bins(view.rate_hz, view.mains_hz), max(view.power_w, 1.0)
         phasors, variances = _phasors(cycles, len(view.background_amps), carried)
-        volts, amps, background = phasors.tolist()
-        size_amps, size_volts = abs(amps[0]) + 1e-4, abs(volts[0]) + 1e-4
-        lead, peak_amps = cmath.phase(amps[0]) - cmath.phase(volts[0]), float(abs(view.amps).max()) + 1e-4
         is_alone = view.direction == "running" or not len(view.background_amps)
-        steady = (
-            _power(power_w, lead, peak_amps / size_amps)
-            + _harmonics([each / size_volts for each in volts], [each / size_amps for each in amps], lead)
-            + _noise(variances.tolist(), background, size_amps, size_volts, carried, is_alone)
-        )
-        start = _start(view, power_w, size_volts * size_amps * -math.sin(lead), peak_amps)
-        return (np.concatenate([steady, start], dtype=np.float32),)
+        features, peak_amps = np.zeros(len(FEATURE_NAMES), np.float32), max(map(abs, view.amps.tolist())) + 1e-4
+        reactive_var = _fill_steady(phasors, variances, power_w, peak_amps, carried, is_alone, features)
+        if view.direction == "on":
+            arrays = view.trace_w, view.trace_var, view.onset_amps
+            watts, var, onset = (np.ascontiguousarray(each, np.float32) for each in arrays)
+            duration_s, start = view.settled_s - view.start_s, features[-GROUPS["start"] :]
+            _fill_start(watts, var, onset, view.start_cycle, duration_s, power_w, reactive_var, peak_amps, start)
+        return (features,)
 
 
 def _phasors(cycles: Floats, background_count: int, carried: int) -> tuple[Phasors, Floats]:
@@ -118,61 +120,77 @@ def _fill_phasors(
                 variances[1 if is_mixed else 0, k] += (re * re + im * im) / (2 * steps)
 
 
-def _power(power_w: float, lead: float, crest: float) -> list[float]:
-    """The power, also as soft steps at some sizes; the phase, coarsely and finely; and the crest factor."""
-    steps = [math.tanh(3 * math.log(power_w / size_w)) for size_w in _SIZES_W]
-    return [math.log(power_w), *steps, math.sin(lead), math.asinh(math.sin(lead) / 0.05), math.log(crest)]
-
-
-def _harmonics(volts: list[complex], amps: list[complex], lead: float) -> list[float]:
-    """From phasors as shares of their fundamentals. For so few numbers, plain Python is quicker than NumPy."""
-    cosine, grid = math.cos(lead), volts[1:4]
-    beyond = [i - cosine * v for v, i in zip(volts, amps, strict=True)]
-    # Timed from the current's own fundamental, a shape stays the same when a sensor delays it.
-    own = [
-        i * cmath.rect(1, -lead * order) - v for order, v, i in zip(_ORDERS[: _EVEN.stop], volts, amps, strict=False)
-    ]
-    # How the load answers the grid's harmonics: a capacitor amplifies them, and a winding smooths them.
-    answers = [i * v.conjugate() / (abs(v) + 0.002) for v, i in zip(grid, beyond[1:4], strict=True)]
-    # Squared, an even harmonic is the same whichever way round the plug is.
-    even = [each * each / (abs(each) + 1e-6) for each in own[_EVEN]]
-    shares = beyond[_ODD] + own[_ODD] + answers + grid + even
-    sizes = [math.asinh((abs(each) + 1e-9) / _SMALL) for each in shares]
-    squeezed = [each * (size / (abs(each) + 1e-9)) for each, size in zip(shares, sizes, strict=True)]
-    high = math.hypot(*map(abs, beyond[_HIGH]))
-    return [*_parts(squeezed), *sizes, *_parts(shares[6:9]), math.asinh(high / _SMALL)]
-
-
-def _parts(phasors: list[complex]) -> list[float]:
-    return [part for each in phasors for part in (each.real, each.imag)]
-
-
-def _noise(
-    variances: list[list[float]],
-    background: list[complex],
-    size_amps: float,
-    size_volts: float,
+@compiled_in_place
+def _fill_steady(
+    phasors: Phasors,
+    variances: Floats,
+    power_w: float,
+    peak_amps: float,
     carried: int,
     is_alone: bool,
-) -> list[float]:
+    features: Floats,
+) -> float:
+    """All but the start. It returns the reactive power."""
+    volts, amps = phasors[0, 0], phasors[1, 0]
+    size_volts, size_amps = abs(volts) + 1e-4, abs(amps) + 1e-4
+    lead = math.atan2(amps.imag, amps.real) - math.atan2(volts.imag, volts.real)
+    # The power, also as soft steps at some sizes; the phase, coarsely and finely; and the crest factor.
+    features[0] = math.log(power_w)
+    for k in range(len(_SIZES_W)):
+        features[1 + k] = math.tanh(3 * math.log(power_w / _SIZES_W[k]))
+    features[6], features[7] = math.sin(lead), math.asinh(math.sin(lead) / 0.05)
+    features[8] = math.log(peak_amps / size_amps)
+    _fill_harmonics(phasors, size_volts, size_amps, lead, features)
+    _fill_noise(variances, phasors, size_volts, size_amps, is_alone, features)
+    features[_AT_START - 1] = min(carried, 26) / 26
+    return size_volts * size_amps * -math.sin(lead)  # type: ignore[no-any-return]
+
+
+@compiled_part
+def _fill_harmonics(phasors: Phasors, size_volts: float, size_amps: float, lead: float, features: Floats) -> None:
+    high = 0.0
+    for k in range(1, len(_ORDERS)):
+        volts, amps, turn = phasors[0, k] * (1 / size_volts), phasors[1, k] * (1 / size_amps), -lead * _ORDERS[k]
+        beyond = amps - math.cos(lead) * volts
+        # Timed from the current's own fundamental, a shape stays the same when a sensor delays it.
+        own = amps * complex(math.cos(turn), math.sin(turn)) - volts
+        if k < _FIRST_EVEN:
+            _put_share(features, _NONLINEAR + k - 1, beyond)
+            _put_share(features, _SHAPE + k - 1, own)
+        elif k < _FIRST_HIGH:  # squared, an even harmonic is the same whichever way round the plug is
+            _put_share(features, _SQUARED + k - _FIRST_EVEN, own * own * (1 / (abs(own) + 1e-6)))
+        else:
+            high += abs(beyond) ** 2.0
+        if k <= _LOW_ORDERS:
+            # How the load answers the grid's harmonics: a capacitor amplifies them, and a winding smooths them.
+            _put_share(features, _RESPONSE + k - 1, beyond * volts.conjugate() * (1 / (abs(volts) + 0.002)))
+            _put_share(features, _GRID + k - 1, volts)
+            features[_AT_LINEAR + 2 * k - 2], features[_AT_LINEAR + 2 * k - 1] = own.real, own.imag
+    features[_AT_NOISE - 1] = math.asinh(math.sqrt(high) / _SMALL)
+
+
+@compiled_part
+def _put_share(features: Floats, place: int, share: complex) -> None:
+    length = abs(share) + 1e-9
+    features[_AT_SIZES + place] = size = math.asinh(length / _SMALL)
+    features[_AT_SHARES + 2 * place] = share.real * size / length
+    features[_AT_SHARES + 2 * place + 1] = share.imag * size / length
+
+
+@compiled_part
+def _fill_noise(
+    variances: Floats, phasors: Phasors, size_volts: float, size_amps: float, is_alone: bool, features: Floats
+) -> None:
     """How far the other features can be trusted, and how much the load itself flutters."""
-    first, third, fifth, seventh, *higher = variances[is_alone]
-    noises = [math.sqrt(each) for each in (first, third, (fifth + seventh) / 2, sum(higher[:6]) / 6)]
+    own, higher = variances[1 if is_alone else 0], 0.0
+    for k in range(4, 10):
+        higher += own[k] / 6
+    noises = math.sqrt(own[0]), math.sqrt(own[1]), math.sqrt((own[2] + own[3]) / 2), math.sqrt(higher)
     # A few watts of flutter may be the noise of whichever sensor first recorded a replayed load.
-    flutter = max(math.sqrt(max(variances[1][0] - 2 * first, 0)) - 6 / size_volts, 0)
-    sizes = [*noises, flutter, abs(background[0]) / 100, abs(background[1]) / 30]
-    return [*(math.asinh(each / size_amps / _SMALL) for each in sizes), min(carried, 26) / 26]
-
-
-def _start(view: EventView, power_w: float, reactive_var: float, peak_amps: float) -> Floats:
-    """How the start strays from the steady power: a filament's inrush, a motor's run-up, a supply's pause and ramp."""
-    features = np.zeros(GROUPS["start"])
-    if view.direction == "on":
-        arrays = view.trace_w, view.trace_var, view.onset_amps
-        watts, var, onset = (np.ascontiguousarray(each, np.float32) for each in arrays)
-        duration_s = view.settled_s - view.start_s
-        _fill_start(watts, var, onset, view.start_cycle, duration_s, power_w, reactive_var, peak_amps, features)
-    return features
+    flutter = max(math.sqrt(max(variances[1, 0] - 2 * own[0], 0.0)) - 6 / size_volts, 0.0)
+    sizes = (*noises, flutter, abs(phasors[2, 0]) / 100, abs(phasors[2, 1]) / 30)
+    for k in range(len(sizes)):
+        features[_AT_NOISE + k] = math.asinh(sizes[k] / size_amps / _SMALL)
 
 
 @compiled_in_place
@@ -180,6 +198,7 @@ def _fill_start(
     trace_w: Floats, trace_var: Floats, onset_amps: Floats, first: int, duration_s: float,
     power_w: float, reactive_var: float, peak_amps: float, features: Floats,
 ) -> None:  # fmt: skip
+    """How the start strays from the steady power: a filament's inrush, a motor's run-up, a supply's pause and ramp."""
     count, highest_w, lowest_w, before_w = len(_START_EDGES) - 1, -np.inf, np.inf, 0.0
     for k in range(count):
         width = _START_EDGES[k + 1] - _START_EDGES[k]

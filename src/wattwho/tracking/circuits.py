@@ -10,20 +10,10 @@ import numpy as np
 
 from wattwho.compiled import compiled, compiled_part
 from wattwho.lanes import LANES, lane, load, row, set_row, spread, store, total
+from wattwho.mains.matrices import cholesky, dot, inverse, times, whiten
 from wattwho.mains.signature import LENGTH, ORDERS, components
 from wattwho.records import CYCLE_POINTS, Floats
-from wattwho.tracking.likelihood import (
-    DEGREES_OF_FREEDOM,
-    Spread,
-    cholesky,
-    covariance_of,
-    dot,
-    inverse,
-    log_density,
-    times,
-    whiten,
-    with_mode,
-)
+from wattwho.tracking.likelihood import DEGREES_OF_FREEDOM, Spread, covariance_of, log_density, with_mode
 
 
 class LevelLaw(NamedTuple):

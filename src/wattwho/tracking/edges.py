@@ -8,6 +8,7 @@ from wattwho.compiled import compiled, compiled_in_place, compiled_part
 from wattwho.detection.readings import SteadyWindow, Step
 from wattwho.lanes import LANES, lane, load, row, set_row, spread, store, widened
 from wattwho.mains.frames import Frames
+from wattwho.mains.matrices import IDENTITY
 from wattwho.mains.signature import LENGTH, components, size
 from wattwho.records import CYCLE_POINTS, Floats
 from wattwho.view import STEADY_CYCLES
@@ -18,8 +19,7 @@ _CLIPPING_ERROR = 0.08
 _SURGE_W, _SURGE_SHARE = 25.0, 0.5
 """A surge goes past the settled power by at least this, and by this share of the step."""
 _GRADUAL_S, _JUMP_CYCLES = 0.5, 3
-_IDENTITY = np.eye(LENGTH)
-_IS_HARMONIC = 1 - _IDENTITY[0] - _IDENTITY[1]
+_IS_HARMONIC = 1 - IDENTITY[0] - IDENTITY[1]
 _PADDED_BASIS = np.pad(components(np.eye(CYCLE_POINTS)), ((0, 0), (0, LANES - LENGTH))).astype(np.float32, "C")
 
 
@@ -72,7 +72,7 @@ def observe_frames(frames: Frames) -> Observation:
 
 
 def clipping_noise(signature: Floats) -> Floats:
-    return (_CLIPPING_ERROR * size(signature)) ** 2 * _IDENTITY
+    return (_CLIPPING_ERROR * size(signature)) ** 2 * IDENTITY
 
 
 @compiled

@@ -7,10 +7,11 @@ import numpy as np
 
 from wattwho.compiled import compiled, compiled_in_place, compiled_part
 from wattwho.lanes import Vector, lane, row, set_row, total
+from wattwho.mains.matrices import solve, times
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
 from wattwho.tracking.circuits import at_power
-from wattwho.tracking.likelihood import log_density, shape_covariance, solve, times
+from wattwho.tracking.likelihood import log_density, shape_covariance
 
 LAW_ERROR = 0.6
 """The error of a circuit's level law for each factor of e in power, as a share of the spread `between` its loads."""

@@ -228,7 +228,8 @@ def _stop_or_change(
     time_s, circuit = edge.start_s, load.circuit
     if geometry.after_size < 0.8 * edge.size or geometry.after_size < 0.8 * geometry.size:
         log_p = log_density(load.estimate + edge.change, edge.noise + line.uncertainty(load))
-        log_rate = -math.log(CHOPPER_STEP_S) if load is line.chopper else _log_stop_rate(load.on_s, time_s)
+        is_chopper = circuit.is_chopped and load is line.chopper
+        log_rate = -math.log(CHOPPER_STEP_S) if is_chopper else _log_stop_rate(load.on_s, time_s)
         yield Explanation(log_rate + log_p, "switch", (load,))
     if geometry.after_w < FADED_W or geometry.after_w < circuit.least_level * load.power_w:
         return

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wattwho.compiled import compiled, compiled_part
-from wattwho.lanes import VECTOR_LENGTH, Vector, lane, row, set_row, swapped, total
+from wattwho.lanes import Vector, lane, row, set_row, swapped, total
+from wattwho.mains.matrices import IDENTITY, cholesky, times, whiten
 from wattwho.mains.signature import LENGTH, ORDERS
 from wattwho.records import Floats
 
@@ -21,9 +22,7 @@ _ORDER = np.repeat(ORDERS, 2).astype(float)
 _FLOOR_SHAPE = np.where(_ORDER == 1, 0.3, np.where(_ORDER == 2, 0.5, 3 / _ORDER))
 """Stray current is mostly third harmonic, and falls with the order."""
 _SHIFT, _WIDENING = _ORDER * np.tile([-1, 1], len(ORDERS)), (_ORDER**2 - 1) / 48
-_IS_HARMONIC, _IDENTITY = (_ORDER > 1).astype(float), np.eye(LENGTH)
-
-assert LENGTH == VECTOR_LENGTH
+_IS_HARMONIC = (_ORDER > 1).astype(float)
 
 
 class Spread(NamedTuple):
@@ -54,9 +53,9 @@ def shape_covariance(signature: Vector, spread: Floats) -> Floats:
     squares, floors, covariance = signature * signature, floor * row(_FLOOR_SHAPE, 0), np.empty((LENGTH, LENGTH))
     shifted, widened = shift_rad * row(_SHIFT, 0) * swapped(signature), width * row(_WIDENING, 0) * signature
     diagonal = harmonic * harmonic * row(_IS_HARMONIC, 0) * (squares + swapped(squares))
-    diagonal += total(squares) * (floors * floors + reactive * reactive * row(_IDENTITY, 1))
+    diagonal += total(squares) * (floors * floors + reactive * reactive * row(IDENTITY, 1))
     for a in range(len(covariance)):
-        set_row(covariance, a, shifted * lane(shifted, a) + widened * lane(widened, a) + diagonal * row(_IDENTITY, a))
+        set_row(covariance, a, shifted * lane(shifted, a) + widened * lane(widened, a) + diagonal * row(IDENTITY, a))
     return covariance
 
 
@@ -88,85 +87,12 @@ def log_student(distance: float, root_determinant: float) -> float:
 
 
 @compiled
-def inverse(covariance: Floats) -> Floats:
-    """Σ⁻¹ = L⁻ᵀL⁻¹. At this size plain loops are several times quicker than LAPACK."""
-    root, precision = inverse_root(covariance), np.empty((LENGTH, LENGTH))
-    for a in range(len(covariance)):
-        products = row(root, a) * root[a, a]
-        for c in range(a + 1, len(covariance)):
-            products += row(root, c) * root[c, a]
-        set_row(precision, a, products)
-    return precision
-
-
-@compiled_part
-def inverse_root(covariance: Floats) -> Floats:
-    """L⁻¹, where Σ = LLᵀ."""
-    factor, root = cholesky(covariance), np.empty((LENGTH, LENGTH))
-    for a in range(len(covariance)):
-        rest = row(_IDENTITY, a)
-        for c in range(a):
-            rest -= row(root, c) * factor[c, a]
-        set_row(root, a, rest * (1 / factor[a, a]))
-    return root
-
-
-@compiled_part
-def cholesky(covariance: Floats) -> Floats:
-    """Lᵀ, where Σ = LLᵀ. Below the diagonal it holds rounding errors, and not zeros."""
-    factor = np.empty((LENGTH, LENGTH))
-    for b in range(len(covariance)):
-        rest = row(covariance, b)
-        for c in range(b):
-            rest -= row(factor, c) * factor[c, b]
-        # Rounding can leave the variance of a huge signature just under zero.
-        root = math.sqrt(max(lane(rest, b), 1e-12 * covariance[b, b] + 1e-6))
-        set_row(factor, b, rest * (1 / root))
-        factor[b, b] = root
-    return factor
-
-
-@compiled_part
-def whiten(factor: Floats, vector: Vector) -> Vector:
-    """L⁻¹v."""
-    whitened = 0.0 * vector
-    for a in range(len(factor)):
-        value = lane(vector, a) * (1 / factor[a, a])
-        vector, whitened = vector - row(factor, a) * value, whitened + row(_IDENTITY, a) * value
-    return whitened
-
-
-@compiled_part
-def solve(covariance: Floats, vector: Vector) -> Vector:
-    """Σ⁻¹v."""
-    factor = cholesky(covariance)
-    whitened, solution = whiten(factor, vector), 0.0 * vector
-    for a in range(len(factor) - 1, -1, -1):
-        solution += row(_IDENTITY, a) * ((lane(whitened, a) - total(row(factor, a) * solution)) / factor[a, a])
-    return solution
-
-
-@compiled_part
-def times(vector: Vector, matrix: Floats) -> Vector:
-    """vᵀM."""
-    product = 0.0 * vector
-    for a in range(LENGTH):
-        product += lane(vector, a) * row(matrix, a)
-    return product
-
-
-@compiled
 def conditioned(covariance: Floats, precision: Floats) -> Floats:
     """Σ - Σ C⁻¹ Σ: what is left of one term's covariance once a sum with this precision has been measured."""
     left = np.empty((LENGTH, LENGTH))
     for a in range(len(covariance)):
         set_row(left, a, row(covariance, a) - times(times(row(covariance, a), precision), covariance))
     return left
-
-
-@compiled_part
-def dot(one: Floats, other: Floats) -> float:
-    return total(row(one, 0) * row(other, 0))  # type: ignore[no-any-return]
 
 
 @compiled

@@ -12,13 +12,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from wattwho.mains.matrices import inverse
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
 from wattwho.tracking import gaussians
 from wattwho.tracking.base_load import BaseLoad
 from wattwho.tracking.circuits import CIRCUITS, Fit
 from wattwho.tracking.edges import Observation
-from wattwho.tracking.likelihood import conditioned, inverse, trust_in, with_mode
+from wattwho.tracking.likelihood import conditioned, trust_in, with_mode
 from wattwho.tracking.loads import SMALLEST_LOAD_W, LoadTable, Rate, TrackedLoad
 
 _FOLLOW_S = 60.0
