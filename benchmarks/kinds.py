@@ -1,6 +1,8 @@
-"""Trains the kinds model that ships, or its twin, which has not met the measured devices that are kept out.
+"""Trains the kinds model's twin, which has not met the measured devices that are kept out, and then the model itself.
 
-python -m benchmarks.kinds DAYS WORK OUT [--twin]
+python -m benchmarks.kinds DAYS WORK OUT
+
+It writes OUT/twin, and OUT/kinds, which is the twin after more training with all devices.
 
 This is `wattwho train --recipe kinds` with more homes, in which the traces drive measured cycles. DAYS holds the traces
 and their composer, as `benchmarks.composed` describes. WORK keeps each home's labelled runs.
@@ -8,7 +10,6 @@ and their composer, as `benchmarks.composed` describes. WORK keeps each home's l
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 import typer
@@ -17,8 +18,10 @@ from benchmarks.composed import composer_home, library_of, waveforms_of
 from wattwho.records import CYCLE_POINTS
 from wattwho.training.kinds import recipe
 from wattwho.training.kinds.examples import label_runs, runs_found
+from wattwho.training.kinds.fitting import fit
 
-SEEDS = {"training": range(1, 13), "kept-out": range(101, 109)}
+SEEDS = {"training": range(11, 47), "kept-out": range(1, 11)}
+STAGES = ("training", "twin", recipe.STEPS), ("kept-out", "kinds", recipe.STEPS // 3)
 REPEATS = 2
 """A composed home lasts three days and a simulated one a day, so it is drawn more often."""
 
@@ -35,19 +38,17 @@ def _labelled(folder, library, seed):
     return label_runs(table, [appliance.kind for appliance in home.appliances], np.array(watts))
 
 
-def main(
-    days: Path,
-    work: Path,
-    out: Path,
-    twin: Annotated[bool, typer.Option("--twin", help="Leave out the devices that are kept out.")] = False,
-):
+def main(days: Path, work: Path, out: Path):
     work.mkdir(parents=True, exist_ok=True)
-    out.mkdir(parents=True, exist_ok=True)
-    simulated = recipe.simulated_homes(work, days, "training" if twin else "all")
-    composed = [home for side in (["training"] if twin else SEEDS) for home in composed_homes(days, work, side)]
-    recipe.write_model(simulated + REPEATS * composed, out)
-    command = "python -m benchmarks.kinds DAYS WORK OUT" + " --twin" * twin
-    recipe.write_card(out, command, len(simulated) + len(composed), has_traces=True)
+    homes, members = recipe.simulated_homes(work, days, "training"), [None] * recipe.MEMBERS
+    count = len(homes)
+    for stage, (side, name, steps) in enumerate(STAGES):
+        composed = composed_homes(days, work, side)
+        homes, count = homes + REPEATS * composed, count + len(composed)
+        members = [fit(homes, steps, 100 * stage + k, member) for k, member in enumerate(members)]
+        (out / name).mkdir(parents=True, exist_ok=True)
+        recipe.write_model(members, homes[0].table, out / name)
+        recipe.write_card(out / name, "python -m benchmarks.kinds DAYS WORK OUT", count, has_traces=True)
 
 
 if __name__ == "__main__":

@@ -21,10 +21,10 @@ class UseRule(NamedTuple):
     """A use does not last until the stop of a weaker run."""
 
 
-# A programme soaks or dries with almost no power for up to half an hour. In the tracebase traces (Reinhardt et al.
-# 2012) the lightest whole programme takes 217 Wh, and the largest activity outside a programme 22 Wh. A machine that
-# has finished can draw tens of watts until it is opened, so the stop of a pump is less sure than its start.
-PROGRAMME = UseRule(longest_pause_s=1800.0, least_wh=100.0, least_w=100.0)
+# In the tracebase traces (Reinhardt et al. 2012) a dishwasher dries with almost no power for 35 minutes, the lightest
+# whole programme takes 217 Wh, and the largest activity outside a programme 22 Wh. A machine that has finished can
+# draw tens of watts until it is opened, so the stop of a pump is less sure than its start.
+PROGRAMME = UseRule(longest_pause_s=2400.0, least_wh=100.0, least_w=60.0)
 # A choice, not a measurement: longer than a thermostat's rest, or a pause to stir the food.
 SITTING = UseRule(longest_pause_s=300.0)
 # A compressor rests for minutes between cycles, so each of its runs is a use.

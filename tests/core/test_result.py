@@ -25,9 +25,9 @@ def uses(kind, *runs):
 def test_a_programme_is_one_use_across_its_pauses():
     pump, heater, rinse = run(7, 0, 3000, 80), run(8, 100, 1000, 500), run(9, 4700, 5000, 20)
 
-    assert uses("dishwasher", rinse, heater, pump, run(10, 6900, 9000, 300)) == [
+    assert uses("dishwasher", rinse, heater, pump, run(10, 7500, 9000, 300)) == [
         (7, 0, 5000, 600, 3),
-        (10, 6900, 9000, 300, 1),
+        (10, 7500, 9000, 300, 1),
     ]
 
 

@@ -7,6 +7,7 @@ from run_tables import DAY_S, table_of
 from wattwho.learning import kinds
 from wattwho.learning.features import episodes_of
 from wattwho.training.kinds.examples import LabelledHome, label_runs
+from wattwho.training.kinds.fitting import fit
 from wattwho.training.kinds.recipe import write_card, write_model
 
 
@@ -34,7 +35,7 @@ def test_runs_are_labelled_by_the_appliance_that_switched_with_them(tmp_path):
 
 def test_the_exported_model_knows_another_home(tmp_path, monkeypatch):
     homes = [home(seed)[0] for seed in range(3)]
-    write_model(homes, tmp_path, steps=250)
+    write_model([fit(homes, steps=400, seed=0)], homes[0].table, tmp_path)
     write_card(tmp_path, "", len(homes), has_traces=False)
     monkeypatch.setattr(kinds, "FOLDER", tmp_path)
     other, owners = home(9)

@@ -15,9 +15,10 @@ import numpy as np
 
 from wattwho.compiled import compiled, compiled_part
 from wattwho.learning.segments import NOISE_LEVELS_W, Segments
+from wattwho.mains.matrices import dot, inverse_root
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
-from wattwho.tracking.likelihood import DEGREES_OF_FREEDOM, dot, inverse_root
+from wattwho.tracking.likelihood import DEGREES_OF_FREEDOM
 
 TEMPER = 0.17
 """τ: the weight of one minute, since a load's error lasts for several."""
@@ -162,7 +163,7 @@ def _keep_best(successors: Any, new_scores: Floats, found: int, beams: Any, scor
         scores[row, kept], new_scores[best] = new_scores[best], -np.inf
         if is_full:
             break
-    return kept + (scores[row, kept] > -np.inf)
+    return kept + (scores[row, kept] > -np.inf)  # type: ignore[no-any-return]
 
 
 @compiled_part

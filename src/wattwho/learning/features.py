@@ -26,6 +26,8 @@ _REACH_S = 7200.0
 _SCALES_S = np.array([[3.0, 60.0]] * 2 + [[10.0, 150.0]] * 2 + [[200.0, 1500.0]] * 2)
 """Two time scales for each distance in `_fill_closeness`."""
 _CLOSENESSES, _LIKENESSES = 1 + _SCALES_S.size, 12
+_HABITS = [0, 2, 4, 9, 10, 11, 12]
+"""The closenesses that are also given for two episodes' loads, over the whole past."""
 
 
 class Episodes(NamedTuple):
@@ -36,6 +38,14 @@ class Episodes(NamedTuple):
     learnt: Any
     features: Floats
     pairs: Floats
+    loads: Any
+    """The place of each one's load in `load_pairs`."""
+    load_pairs: Floats
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """Those of the kinds model."""
+        return {name: getattr(self, name) for name in ("features", "pairs", "loads", "load_pairs")}
 
 
 def episodes_of(table: RunTable, loads: Any, most: int = MOST_EPISODES, recent_s: float = np.inf) -> Episodes:
@@ -52,12 +62,10 @@ def episodes_of(table: RunTable, loads: Any, most: int = MOST_EPISODES, recent_s
     importance_wh = energy_wh + _ALONE_WH * _solitude(table, numbers)
     importance_wh[numbers[table.off_s > recent_s]] *= _RECENT_TIMES
     kept = (-importance_wh).argsort(kind="stable")[:most]
-    places = np.full(len(energy_wh), -1)
-    places[kept] = np.arange(len(kept))
-    order, shares = table.on_s.argsort(), weights / np.bincount(numbers, weights)[numbers]
+    kept_loads, load_places = np.unique(own_loads[kept], return_inverse=True)
+    load_pairs = _closeness(table, loads, kept_loads, _CLOSENESSES)[..., _HABITS]
     # The pairs are the largest array of a learning, so they are filled in place.
-    pairs = np.zeros((len(kept), len(kept), 2 * _CLOSENESSES + _LIKENESSES), np.float32)
-    _fill_closeness(table.on_s[order], table.off_s[order], places[numbers][order], shares[order], pairs)
+    pairs = _closeness(table, numbers, kept, 2 * _CLOSENESSES + _LIKENESSES)
     for k in range(_CLOSENESSES):
         pairs[..., _CLOSENESSES + k] = pairs[..., k].T
     signatures, runs = means_by(numbers, table.signatures, weights)[kept], firsts[kept]
@@ -65,13 +73,30 @@ def episodes_of(table: RunTable, loads: Any, most: int = MOST_EPISODES, recent_s
     for k, column in enumerate(alike, 2 * _CLOSENESSES):
         pairs[..., k] = column
     return Episodes(
-        places[numbers],
+        _places(numbers, kept),
         energy_wh[kept],
         importance_wh[kept],
         table.learnt[runs],
         features[kept].astype(np.float32),
         pairs,
+        load_places,
+        np.concatenate([load_pairs, load_pairs.transpose(1, 0, 2)], axis=2),
     )
+
+
+def _places(labels: Any, kept: Any) -> Any:
+    """For each run, the place of its label in `kept`, or -1."""
+    places = np.full(labels.max() + 1, -1)
+    places[kept] = np.arange(len(kept))
+    return places[labels]
+
+
+def _closeness(table: RunTable, labels: Any, kept: Any, width: int) -> Floats:
+    """For each pair of the `kept` labels, `width` features, of which the first say how their runs lie in time."""
+    order, weights = table.on_s.argsort(), np.sqrt(table.energy_wh)
+    shares, close = weights / np.bincount(labels, weights)[labels], np.zeros((len(kept), len(kept), width), np.float32)
+    _fill_closeness(table.on_s[order], table.off_s[order], _places(labels, kept)[order], shares[order], close)
+    return close
 
 
 def _solitude(table: RunTable, numbers: Any) -> Floats:

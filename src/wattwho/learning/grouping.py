@@ -16,9 +16,9 @@ _SETTLED_DAYS, _LEAST_OCCASIONS, _OCCASION_PAUSE_S = 14, 3, 6 * 3600.0
 """Once a home is known, a newcomer needs the energy of this many days, or must have recurred."""
 _SINGLE_KINDS = (*PROGRAMMES, "kettle", "microwave")
 """A home seldom has two of one of these."""
-_LIKELY = 0.5
-"""The probability from which two clusters are joined."""
-_HABIT_ODDS = 8.0
+_JOIN_FROM = 0.3
+"""The mean probability from which two clusters are joined. It gave the best energy F1 on lived days of traces."""
+_HABIT_ODDS = 3.0
 """How much likelier two episodes are to be one appliance if an established one has held them both."""
 _CHARGED_SHARE = 0.25
 """A group is a charger if this share of its energy began with confirmed alarms. An alarm can miss a charge."""
@@ -78,18 +78,18 @@ def _first_clusters(episodes: Episodes, beliefs: Beliefs) -> Any:
     """Each machine's episodes, each learnt load's, and every other by itself. Two machines' pumps can be one load."""
     count = len(episodes.energy_wh)
     labels = np.where(episodes.learnt > 0, count + episodes.learnt, np.arange(count))
-    for place in map(KINDS.index, PROGRAMMES):
-        labels[beliefs.kinds[:, place] > 0.5] = -place
+    of_machines = beliefs.kinds[:, [KINDS.index(kind) for kind in PROGRAMMES]]
+    labels = np.where(of_machines.sum(axis=1) > 0.5, -1 - of_machines.argmax(axis=1), labels)
     return np.unique(labels)[:, None] == labels
 
 
 def _agglomerate(members: Any, together: Floats, weights: Floats) -> Any:
-    """Average linkage: join the two clusters that are likeliest to be one appliance, while that is likely."""
+    """Average linkage: join the two clusters that are likeliest to be one appliance, and repeat."""
     sizes, is_left = members @ weights, np.ones(len(members), bool)
     means = members * weights / sizes[:, None]
     links = means @ together @ means.T
     np.fill_diagonal(links, -1)
-    while links.max() > _LIKELY:
+    while links.max() > _JOIN_FROM:
         one, other = np.unravel_index(links.argmax(), links.shape)
         links[one] = links[:, one] = np.average(links[[one, other]], axis=0, weights=sizes[[one, other]])
         links[other] = links[:, other] = links[one, one] = -1

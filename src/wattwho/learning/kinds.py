@@ -31,4 +31,4 @@ def _network(folder: Path) -> Any:
 
 
 def believe(episodes: Episodes) -> Beliefs:
-    return Beliefs(*_network(FOLDER).run(None, {"features": episodes.features, "pairs": episodes.pairs}))
+    return Beliefs(*_network(FOLDER).run(None, episodes.inputs))

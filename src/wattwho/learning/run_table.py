@@ -9,16 +9,18 @@ import numpy as np
 from wattwho.compiled import compiled
 from wattwho.learning.loads import LoadModel
 from wattwho.learning.past import CIRCUIT_NAMES, PastRun
+from wattwho.mains.matrices import dot
 from wattwho.mains.signature import LENGTH
 from wattwho.records import PHASES, Floats
-from wattwho.tracking.likelihood import dot
 
 _SIZE_TOLERANCES = np.array([{"resistive": 0.05, "phase_cut": 10.0}.get(name, 0.35) for name in CIRCUIT_NAMES])
 """In the logarithm of the power: how far two starts of one load may lie apart."""
 _SHAPE_TOLERANCES = np.array([{"resistive": 0.08, "phase_cut": 2.0}.get(name, 0.25) for name in CIRCUIT_NAMES])
 """The same for the distance between their signatures, each scaled to length 1."""
-_PAUSE_S, _LEARNT_PAUSE_S = 240.0, 900.0
-"""The longest pause within an episode."""
+_PAUSE_S, _LEARNT_PAUSE_S, _WEAK_PAUSE_S = 240.0, 900.0, 2100.0
+"""The longest pause within an episode: of most loads, of a learnt one, and of a weak one."""
+_WEAK_W = 300.0
+"""A pump is weak. It drains a dishwasher once more after half an hour of drying (tracebase)."""
 _MOST_LEARNT_EPISODES = 20
 """A learnt load with more, such as a compressor, is one episode."""
 _OWN_EPISODE_WH = 40.0
@@ -99,9 +101,8 @@ class RunTable:
         """A number from 0 for each run's episode: runs of one load that follow each other closely."""
         is_learnt = self.learnt > 0
         is_alone = ~is_learnt & (self.energy_wh > _OWN_EPISODE_WH)
-        series = self.series(
-            np.where(is_alone, len(self) + np.arange(len(self)), loads), np.where(is_learnt, _LEARNT_PAUSE_S, _PAUSE_S)
-        )
+        pauses_s = np.select([is_learnt, self.power_w < _WEAK_W], [_LEARNT_PAUSE_S, _WEAK_PAUSE_S], _PAUSE_S)
+        series = self.series(np.where(is_alone, len(self) + np.arange(len(self)), loads), pauses_s)
         counts = np.bincount(loads[np.unique(series, return_index=True)[1]], minlength=loads.max() + 1)
         is_whole = is_learnt & (counts[loads] > _MOST_LEARNT_EPISODES)
         return np.unique(np.where(is_whole, -1 - loads, series), return_inverse=True)[1]

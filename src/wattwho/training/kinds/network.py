@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from wattwho.learning.kinds import KINDS
 
-WIDTH, PAIR_WIDTH, HEADS, LAYERS = 64, 16, 4, 3
+WIDTH, PAIR_WIDTH, HEADS, LAYERS = 64, 24, 4, 4
+_DROPOUT = 0.1
 
 
 class _Layer(nn.Module):
@@ -19,13 +20,16 @@ class _Layer(nn.Module):
             nn.Linear(PAIR_WIDTH, HEADS),
         )
         self.mix = nn.Sequential(
-            nn.Linear(2 * WIDTH + HEADS * PAIR_WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
+            nn.Linear(2 * WIDTH + HEADS * PAIR_WIDTH, 2 * WIDTH),
+            nn.ReLU(),
+            nn.Linear(2 * WIDTH, WIDTH),
+            nn.Dropout(_DROPOUT),
         )
 
     def forward(self, states: Tensor, pairs: Tensor) -> Tensor:
         own = self.norm(states)
         queries, keys, values = self.project(own).unflatten(1, (3, HEADS, -1)).permute(1, 2, 0, 3)
-        logits = queries @ keys.transpose(1, 2) * (HEADS / WIDTH) ** 0.5 + 4 * self.bias(pairs).permute(2, 0, 1)
+        logits = queries @ keys.transpose(1, 2) * (HEADS / WIDTH) ** 0.5 + 3 * self.bias(pairs).permute(2, 0, 1)
         attention = nn.functional.pad(logits, (0, 1), value=3.0).softmax(dim=2)[..., :-1]
         gathered = (attention @ values).transpose(0, 1).flatten(1), (attention.transpose(0, 1) @ pairs).flatten(1)
         return states + self.mix(torch.cat([own, *gathered], dim=1))  # type: ignore[no-any-return]
@@ -37,22 +41,27 @@ class KindsNetwork(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, examples: Tensor, pair_features: int, labels: int) -> None:
+    def __init__(self, examples: Tensor, pair_features: int, load_pair_features: int, labels: int) -> None:
         super().__init__()
         self.register_buffer("mean", examples.mean(dim=0))
         self.register_buffer("spread", examples.std(dim=0) + 1e-3)
         self.embed = nn.Sequential(nn.Linear(examples.shape[1], 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH))
-        self.embed_pairs = nn.Sequential(nn.Linear(pair_features, PAIR_WIDTH), nn.ReLU())
+        self.embed_pairs = nn.Linear(pair_features, PAIR_WIDTH)
+        self.embed_load_pairs = nn.Linear(load_pair_features, PAIR_WIDTH, bias=False)
         self.layers = nn.ModuleList(_Layer() for _ in range(LAYERS))
         self.norm, self.label = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, labels)
-        self.sides, self.relate = nn.Linear(WIDTH, 3 * PAIR_WIDTH), nn.Linear(pair_features, PAIR_WIDTH)
+        self.sides, self.relate = nn.Linear(WIDTH, 3 * PAIR_WIDTH), nn.Linear(PAIR_WIDTH, PAIR_WIDTH)
         self.judge = nn.Linear(PAIR_WIDTH, 1)
 
-    def forward(self, features: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, pairs: Tensor, loads: Tensor, load_pairs: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of each episode's label, and of each pair's being one appliance."""
-        states, embedded = self.embed((features - self.mean) / self.spread), self.embed_pairs(pairs)
+        habits = self.embed_load_pairs(load_pairs).index_select(1, loads).index_select(0, loads)
+        states, pairs = (
+            self.embed((features - self.mean) / self.spread),
+            (2 * (self.embed_pairs(pairs) + habits)).relu(),
+        )
         for layer in self.layers:
-            states = layer(states, embedded)
+            states = layer(states, pairs)
         states = self.norm(states)
         one, other, place = self.sides(states).chunk(3, dim=1)
         logits = self.judge((2 * self.relate(pairs) + one[:, None] + other).relu())[..., 0]
@@ -68,9 +77,8 @@ class Committee(nn.Module):
         super().__init__()
         self.members = nn.ModuleList(members)
 
-    def forward(self, features: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
-        labels, together = zip(*(member(features, pairs) for member in self.members), strict=True)
-        kinds = torch.stack(labels).softmax(dim=2).mean(dim=0)[:, 1 : len(KINDS)]
-        return torch.cat([1 - kinds.sum(dim=1, keepdim=True), kinds], dim=1), torch.stack(together).sigmoid().mean(
-            dim=0
-        )
+    def forward(self, features: Tensor, pairs: Tensor, loads: Tensor, load_pairs: Tensor) -> tuple[Tensor, Tensor]:
+        logits = (member(features, pairs, loads, load_pairs) for member in self.members)
+        labels, together = map(torch.stack, zip(*logits, strict=True))
+        kinds = labels.softmax(dim=2).mean(dim=0)[:, 1 : len(KINDS)]
+        return torch.cat([1 - kinds.sum(dim=1, keepdim=True), kinds], dim=1), together.sigmoid().mean(dim=0)

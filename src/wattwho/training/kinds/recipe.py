@@ -1,7 +1,7 @@
 """`wattwho train --recipe kinds`: the model that gives appliances their kinds."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import torch
 
 from wattwho.learning.features import episodes_of
 from wattwho.learning.kinds import KINDS
+from wattwho.learning.run_table import RunTable
 from wattwho.progress import say
 from wattwho.recognition.model_card import CARD_FILE, NETWORK_FILE
 from wattwho.simulation import household_day, open_traces
@@ -18,10 +19,10 @@ from wattwho.simulation.lived.traces import Split, Traces
 from wattwho.training.export import save_onnx
 from wattwho.training.kinds.examples import LabelledHome, label_runs, runs_found
 from wattwho.training.kinds.fitting import fit
-from wattwho.training.kinds.network import Committee
+from wattwho.training.kinds.network import Committee, KindsNetwork
 from wattwho.training.recipe_options import RecipeOptions
 
-HOMES, MEMBERS, STEPS = 100, 2, 12_000
+HOMES, MEMBERS, STEPS = 200, 2, 21_000
 RATE_HZ = 1600
 _SUPPLIES: tuple[dict[str, Any], ...] = ({}, {}, {"mains_hz": 60}, {}, {}, {"phases": 3}, {}, {}, {}, {"solar": True})
 _DESCRIPTION = (
@@ -39,7 +40,7 @@ def train_kinds(options: RecipeOptions) -> None:
     """Run the monitor over simulated homes, label its runs, and fit the model to recombinations of them."""
     work, (count, days, steps) = options.open_work(), (1, 0.25, 20) if options.quick else (HOMES, 1, STEPS)
     homes = simulated_homes(work, options.traces, "all", count, days)
-    write_model(homes, options.out, steps, options.seed)
+    write_model([fit(homes, steps, options.seed + k) for k in range(MEMBERS)], homes[0].table, options.out)
     write_card(options.out, options.command, len(homes), bool(options.traces))
 
 
@@ -70,11 +71,11 @@ def _simulated(seed: int, traces: Traces | None, days: float) -> LabelledHome:
     return label_runs(table, [appliance.kind for appliance in home.appliances], watts)
 
 
-def write_model(homes: Sequence[LabelledHome], folder: Path, steps: int = STEPS, seed: int = 0) -> None:
-    committee = Committee([fit(homes, steps, seed + k) for k in range(MEMBERS)])
-    episodes, count = episodes_of(homes[0].table, homes[0].table.loads()), torch.export.Dim("episodes")
-    inputs, shapes = (episodes.features, episodes.pairs), ({0: count}, {0: count, 1: count})
-    save_onnx(committee, inputs, ["kinds", "together"], folder / NETWORK_FILE, shapes)
+def write_model(members: list[KindsNetwork], example: RunTable, folder: Path) -> None:
+    episodes, loads = torch.export.Dim("episodes"), torch.export.Dim("loads")
+    shapes = {0: episodes}, {0: episodes, 1: episodes}, {0: episodes}, {0: loads, 1: loads}
+    inputs = list(episodes_of(example, example.loads()).inputs.values())
+    save_onnx(Committee(members), inputs, ["kinds", "together"], folder / NETWORK_FILE, shapes)
 
 
 def write_card(folder: Path, command: str, homes: int, has_traces: bool) -> None:
