@@ -42,7 +42,7 @@ def test_a_shipped_card_s_command_starts_its_own_recipe(name, tmp_path, monkeypa
 @pytest.mark.parametrize("name", ["alarm", "kinds"])
 def test_a_quick_run_leaves_only_a_model_with_the_shipped_card_s_fields(name, tmp_path):
     train("--recipe", name, "--traces", shared("days"), "--quick", "--out", tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["card.json", "model.onnx"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(path.name for path in SHIPPED[name].iterdir())
     assert card(tmp_path).keys() == card(SHIPPED[name]).keys()
 
 

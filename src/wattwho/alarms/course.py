@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wattwho.alarms.rise import LONGEST_S
 from wattwho.records import Floats, Stage
 from wattwho.stored import StoredFloats
 
@@ -33,8 +34,8 @@ _SWITCHINGS = 0.02
 _LEAST_NOISE_W = 0.1
 _WANDER_KEPT, _HIDDEN_FALL = 0.985, 10
 """A minute keeps this share of the largest wander, which can hide a fall of so many times its size."""
-_FASTEST_RISE = 0.005
-"""At constant current, as a share of the power in a minute."""
+_USUAL_RISE, _FASTEST_RISE = 0.0004, 0.005
+"""At constant current, as shares of the power in a minute. The measured curves have the first."""
 _KEPT_MOVES, _MOST_POINTS = 10, 240
 _FLOAT_BELOW, _IDLE_BELOW, _IDLE_W = 0.28, 0.09, 9.0
 """Shares of the peak. In measured logs a charger left in the wall draws 5%; a lead-acid float is 11 to 25%."""
@@ -78,7 +79,8 @@ class Course:
     def add(self, time_s: float, move_w: float, departure_w: float, most_w: float) -> None:
         """Take a minute: the line's move, its distance from where it was before the start, and all that it holds."""
         self.moves_w = [*self.moves_w[1 - _KEPT_MOVES :], round(move_w, 3)]
-        chances, powers_w = self._filter(move_w)
+        may_rise = not self.points or time_s - self.points[0][0] < LONGEST_S
+        chances, powers_w = self._filter(move_w, _USUAL_RISE * self.peak_w * may_rise)
         # A line that has fallen back to where it began bounds the power, even if the stop went unseen.
         lasting_w, self.departure_w = max(departure_w, self.departure_w), departure_w
         if max(lasting_w, self.power_w + sum(self.moves_w[-3:])) < _BACK_WITHIN * self.power_w:
@@ -105,11 +107,11 @@ class Course:
         if self.stage == "constant_current":
             self.power_w = self.peak_w = power_w
 
-    def catch_up(self, start_s: float, now_s: float, rate: float) -> None:
-        """Begin to follow a load that has risen by `rate` an hour since its start."""
+    def catch_up(self, start_s: float, now_s: float, share: float) -> None:
+        """Begin to follow a load that now draws this share of its first power."""
         if not self.moves_w:
             self.points = self.points or [(start_s, round(self.power_w, 2))]
-            self.resize(self.power_w * (1 + rate * (now_s - start_s) / 3600))
+            self.resize(self.power_w * max(share, _IDLE_BELOW))
             self.points.append((round(now_s, 1), round(self.power_w, 2)))
 
     def _mixed_modes(self) -> Floats:
@@ -126,7 +128,7 @@ class Course:
         modes[1:] = modes[1:] @ flows / modes[0]
         return modes
 
-    def _filter(self, move_w: float) -> tuple[Floats, Floats]:
+    def _filter(self, move_w: float, assumed_w: float) -> tuple[Floats, Floats]:
         """Update `modes` with a move, and give its first two rows."""
         chances, powers_w, carried_w = self._mixed_modes()
         changes_w = [abs(a - b) for a, b in itertools.pairwise(self.moves_w)]
@@ -141,11 +143,12 @@ class Course:
         gains, errors_w = own / variances, errors_w * fits / likelihoods
         carried_w[:] = _UNDONE * (1 - gains) * errors_w
         powers_w[:] = np.maximum(powers_w - falls_w + gains * errors_w, 1e-3)
-        # The slow rise is far smaller than a minute's noise, so it is read from the usual move.
         usual_w, most_w = statistics.median(self.moves_w), _FASTEST_RISE * self.peak_w
         self.wander_w = max(_WANDER_KEPT * self.wander_w, min(noise_w, abs(move_w - usual_w)) - abs(usual_w) / 2)
+        # The slow rise is far smaller than a minute's noise, so it is read from the usual move, or else assumed.
         trust = chances[_CONSTANT] / (1 + (noise_w / most_w) ** 2)
-        powers_w[_CONSTANT] = self.peak_w + trust * min(max(usual_w, -most_w), most_w)
+        rise_w = trust * min(max(usual_w, -most_w), most_w) + (chances[_CONSTANT] - trust) * assumed_w
+        powers_w[_CONSTANT] = self.peak_w + rise_w
         return chances, powers_w
 
     def _is_laptop_s(self) -> bool:

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from wattwho.alarms.course import Course
-from wattwho.alarms.evidence import BEFORE, BLOCK, SMALLEST_W, weigh_start
+from wattwho.alarms.evidence import BEFORE, BLOCK, SMALLEST_W, balance_of, weigh_start
 from wattwho.alarms.known import Taught
 from wattwho.alarms.line import KEPT_MINUTES, MINUTE, MOST_AT_ONCE, FrameEdge, LineHistory, lower_envelope
-from wattwho.alarms.pulses import HARMONICS, fit_pulses, motor_covariance, nulling_filter, watts_of
+from wattwho.alarms.pulses import HARMONICS, LOADING, fit_pulses, nulling_filter, watts_of
 from wattwho.alarms.stops import LEAST_ROOM, stopped_in
-from wattwho.alarms.suspect import BEFORE_RESTART, Suspect
+from wattwho.alarms.suspect import BEFORE_RESTART, Suspect, power_filter
 from wattwho.mains.frames import Frames
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
@@ -30,9 +30,13 @@ _SMALLEST_EDGE_W = 18.0
 _WORST_MISFIT = 0.5
 _SOFT_START = 40
 """The frames that a charger may take to reach its power."""
+_NO_SUPPLY = -3.0
+"""Under these log odds of a supply, only the end of a soft start can change the verdict."""
 _DRIFT = 8.0
 """A restless load's moves have this many times the variance over minutes that they have over seconds."""
 _MOST_SUSPECTS = 16
+_FRESH_S = 450.0
+"""Until this age, the line as it was before a suspect's start can show its stop."""
 _CHECK_EVERY = 5
 """In minutes. A suspect with no alarm is looked at this often."""
 
@@ -51,6 +55,7 @@ class Finder:
     def __init__(self, state: FinderState, taught: Taught) -> None:
         self.suspects, self.line = state.suspects, LineHistory(state.last, state.last_s)
         self.taught, self._last_stop = taught, -2
+        self.other_phases: list[LineHistory] = []
         for suspect in self.suspects:
             # The frames of its start are gone, so any reviews that are left begin again.
             suspect.edge, suspect.next_review = BEFORE_RESTART, MINUTE // 4 if suspect.is_young else None
@@ -100,8 +105,20 @@ class Finder:
             if known is None:
                 self._add(edge, step, is_pulsed=True)
             else:
-                known.edge, known.is_dismissed = (known.edge[0], edge.after), False
-                known.next_review = self._next_review = 0
+                self._extend_start(known, edge.after)
+
+    def _extend_start(self, suspect: Suspect, after: int) -> None:
+        suspect.edge, suspect.is_dismissed = (suspect.edge[0], after), False
+        suspect.next_review = self._next_review = 0
+
+    def _first_stage_of(self, suspect: Suspect) -> Suspect | None:
+        """The suspect whose start it carries on. Each stage by itself would be measured as too small."""
+        if suspect.alarm or suspect.verdict.continues < 0 or suspect.edge == BEFORE_RESTART:
+            return None
+        seen = (each for each in self.suspects if each.is_pulsed and each.is_young and not each.was_running)
+        end = suspect.edge[1]
+        earlier = (each for each in seen if max(end - _SOFT_START, 0) <= each.edge[0] and each.edge[1] < end)
+        return max(earlier, key=lambda each: each.edge[1], default=None)
 
     def _find_hidden_start(self) -> None:
         """A soft start under a restless load has no edge, but it lifts the lower envelope."""
@@ -109,7 +126,7 @@ class Finder:
         step = line.envelopes[-1] - line.envelopes[0]
         if not _has_pulses(step, _DRIFT * line.others) or len(line.envelopes) < 3:
             return
-        levels = line.vectors(line.end - 3 * MINUTE, line.end) @ nulling_filter(step, line.others)
+        levels = line.vectors(line.end - 3 * MINUTE, line.end) @ nulling_filter(step, line.others, LOADING)
         # The likeliest time of a change is where the cumulative sum lies furthest below its mean (Page 1955).
         middle = line.end - len(levels) + int(np.cumsum(levels - levels.mean()).argmin())
         before, after = middle - _SOFT_START // 2, min(middle + _SOFT_START // 2, line.end - 1)
@@ -160,10 +177,15 @@ class Finder:
             each.next_review = _next_review(each, age)
             if not each.is_pulsed or self._measure(each, before, after):
                 yield "reviewed", each
-                if each.is_dismissed:
+                if first := self._first_stage_of(each):
+                    self.suspects.remove(each)
+                    self._extend_start(first, after)
+                elif each.is_dismissed:
                     each.next_review = None
                 elif each.is_open and each.verdict.is_measured_well:
                     each.next_review = _next_review(each, max(age, _FIRST_DECISION - 1))
+                elif each.is_open or each.verdict.supply < _NO_SUPPLY:
+                    each.next_review = _next_review(each, max(age, _SOFT_START))
             elif age >= _SOFT_START and not each.is_open:
                 self.suspects.remove(each)
 
@@ -171,7 +193,8 @@ class Finder:
         line = self.line
         since = line.vectors(after, line.end)
         earlier = since[:1] - suspect.vector if after < 0 else self._vectors_before(before, suspect.was_running)
-        if evidence := weigh_start(earlier, line.vectors(before + 1, after), since, suspect.was_running):
+        balance = balance_of(line, self.other_phases, line.time_s(before) - 2, line.time_s(after) + 2)
+        if evidence := weigh_start(earlier, line.vectors(before + 1, after), since, suspect.was_running, balance):
             suspect.evidence, suspect.shape = evidence, evidence.vector / evidence.vector[0]
             suspect.resize(float(evidence.vector[0]))
         return evidence is not None
@@ -185,18 +208,22 @@ class Finder:
                 continue
             departure_w, each.last_seen_s = each.room_w(envelope - each.base), time_s
             if each.is_open or (each.alarm and each.is_silenced):
-                move_w = watts_of(envelope - line.envelopes[-2], each.filter(line.others))
+                move_w = watts_of(envelope - line.envelopes[-2], power_filter(each.shape, each.is_pulsed, line.others))
                 course.add(time_s, move_w, departure_w, 1.25 * each.room_w(line.means[-1]))
                 has_stopped = course.stage == "finished"
             else:
-                has_stopped = min(departure_w, each.room_w(envelope)) < LEAST_ROOM * course.power_w
+                # Later, the loads that ran before its start may have stopped too.
+                room_w = min(departure_w if each.age_s < _FRESH_S else math.inf, each.room_w(envelope))
+                has_stopped = room_w < LEAST_ROOM * course.power_w
             if has_stopped:
                 self.suspects.remove(each)
                 yield "stopped", each
             elif not each.is_dismissed:
                 yield "followed", each
-                if each.age_s >= each.rise.due_s and len(line.means) == KEPT_MINUTES:
-                    each.add_half_hour(np.array(line.means), np.array(line.mains_v))
+                # While a known charger runs, the line's rise is its own.
+                is_free = each.is_confirmed or not any(one.is_open and one.is_confirmed for one in self.suspects)
+                if each.age_s >= each.rise.due_s and len(line.means) == KEPT_MINUTES and is_free:
+                    each.add_minutes(np.array(line.means), np.array(line.mains_v))
                     yield "tested", each
 
 
@@ -208,11 +235,11 @@ def _has_pulses(step: Floats, others: Floats) -> bool:
     """Whether a rectifier may have started in a step."""
     if step[HARMONICS].dot(step[HARMONICS]) < (SMALLEST_W / 2) ** 2:
         return False
+    fit = fit_pulses(step, others, may_hold_a_motor=True)
+    if fit.power_w <= 0.8 * SMALLEST_W or fit.misfit >= _WORST_MISFIT:
+        return False
     # Where the power fell, it may as well be a stop.
-    powers_w, misfits, _ = fit_pulses(
-        np.array([step, -step] if step[0] < 0 else [step]), others + motor_covariance(step)
-    )
-    return bool(powers_w[0] > 0.8 * SMALLEST_W and misfits[0] < _WORST_MISFIT and misfits[0] <= misfits[-1])
+    return bool(step[0] >= 0 or fit.misfit <= fit_pulses(-step, others, may_hold_a_motor=True).misfit)
 
 
 def _may_be_corrected(step: Floats) -> bool:

@@ -9,7 +9,7 @@ from wattwho.alarms import lifecycle
 from wattwho.alarms.finder import LARGEST_W, Finder
 from wattwho.alarms.known import SURE_FOR_S, LookAlikes
 from wattwho.alarms.lifecycle import Trigger
-from wattwho.alarms.rise import FIRST_AFTER_S, Rise
+from wattwho.alarms.rise import LONGEST_S, Rise
 from wattwho.alarms.suspect import BEFORE_RESTART, Suspect
 from wattwho.alarms.verdict import LAPTOP_W, Thresholds, both, verdict_on
 from wattwho.records import SMALLEST_CHARGER_W
@@ -26,10 +26,12 @@ _EARLY_DOUBT = 1.5
 """Look-alikes count this many times more against an early alarm, which can wait for the load's course."""
 _HOPELESS = -5.5
 """The log odds below which a suspect is reviewed no more."""
-_MOST_START_ODDS = 3.0
+_MOST_START_ODDS = 1.5
 """A steady screen can start as cleanly as a small charger, so a start cannot stand in for a rise."""
-_LEVEL, _LONGEST_RISE_S = -5.0, 8 * 3600.0
-"""At these log odds of a rise, or at this age, a suspect is followed no more."""
+_UNSEEN_START_ODDS = -0.5
+"""Against a load with corrected power, or one that was already running. Far more of those are no chargers."""
+_LEVEL = -6.0
+"""At these log odds from its course, a suspect is followed no more."""
 _SAME_SIZE = 0.12
 """A measured step is more exact than the network's scale, so it stands if the two agree to within this share."""
 _POINT_EVERY = 10
@@ -87,23 +89,24 @@ class Judge:
             yield "overdue", f" It began over {hours:.3g} hours ago and still draws power: unplug it."
 
     def weigh_rise(self, suspect: Suspect) -> Calls:
-        """The line's rise is one load's: a known charger's, or else that of the suspect that it fits best."""
-        suspects, energy_wh = self.finder.suspects, suspect.start_w * suspect.age_s / 3600
+        """The line's rise is one load's: that of the suspect that it fits best."""
+        suspects, energy_wh = self.finder.suspects, suspect.start_w * suspect.rise.mean_share * suspect.age_s / 3600
         if suspect.is_confirmed or suspect.is_silenced:
             return
-        if any(each.is_open and each.is_confirmed for each in suspects):
-            suspect.rise = Rise(np.minimum(suspect.rise.odds_by_rate, 0), suspect.age_s + FIRST_AFTER_S)
-        elif suspect.rise.log_odds < _LEVEL or suspect.age_s > _LONGEST_RISE_S or _rise_odds(suspect) == -math.inf:
+        if suspect.rise.log_odds < _LEVEL or suspect.age_s > LONGEST_S or _rise_odds(suspect) == -math.inf:
             suspect.is_dismissed = not suspect.is_open
         elif (
             energy_wh > LAPTOP_WH
             and _rise_odds(suspect) > self._thresholds.rise
             and _rise_odds(suspect) >= max(_rise_odds(each) for each in suspects if not each.is_dismissed)
         ):
-            suspect.course.catch_up(suspect.start_s, suspect.last_seen_s, suspect.rise.rate)
-            rise = f"In {suspect.age_s / 60:.0f} minutes it has risen evenly by about {suspect.rise.rate:.0%} an hour"
+            for each in suspects:
+                each.rise = each.rise if each is suspect else Rise(due_s=each.rise.due_s)
+            share = suspect.rise.share
+            suspect.course.catch_up(suspect.start_s, suspect.last_seen_s, share)
+            course = f"risen evenly by about {share - 1:.0%}" if share > 1 else f"tapered by about {1 - share:.0%}"
             energy = f"it has drawn {energy_wh:.0f} Wh, which is more than a laptop's battery holds"
-            yield "confirm", f" {rise}, as a battery does at constant current, and {energy}."
+            yield "confirm", f" In {suspect.age_s / 60:.0f} minutes it has {course}, as a charge does, and {energy}."
 
     def _is_part_of_an_alarm(self, suspect: Suspect) -> bool:
         others = (each for each in self.finder.suspects if each.is_open)
@@ -124,7 +127,7 @@ class Judge:
             yield "doubt", f" It then settled at {power_w:.0f} W, which is more than a charger draws."
         elif is_likely and not self._is_part_of_an_alarm(suspect):
             yield "raise", ""
-            may_be_several = suspect.was_running and suspect.measured[0] < SMALL_SUPPLIES_W
+            may_be_several = suspect.was_running and min(suspect.measured[0], power_w) < SMALL_SUPPLIES_W
             # Less is asked where the start was not seen, which happens only once after each gap.
             has_start = not suspect.was_running and suspect.edge != BEFORE_RESTART
             needed = thresholds.confirm if has_start else thresholds.suspect
@@ -146,6 +149,8 @@ class Judge:
 
 def _rise_odds(suspect: Suspect) -> float:
     """The log odds from its slow rise, and from its start where that was seen."""
-    if suspect.start_w < (0.9 * SMALLEST_CHARGER_W if suspect.is_pulsed else LAPTOP_W):
+    if suspect.start_w < (0.85 * SMALLEST_CHARGER_W if suspect.is_pulsed else LAPTOP_W):
         return -math.inf
-    return suspect.rise.log_odds + min(suspect.verdict.battery, 0 if suspect.was_running else _MOST_START_ODDS)
+    if suspect.was_running or not suspect.is_pulsed:
+        return suspect.rise.log_odds + min(suspect.verdict.battery, 0) + _UNSEEN_START_ODDS
+    return suspect.rise.log_odds + min(suspect.verdict.battery, _MOST_START_ODDS)

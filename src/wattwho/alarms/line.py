@@ -15,7 +15,7 @@ from wattwho.records import Floats
 MINUTE = 60
 """In frames, like every length here. A frame lasts 0.96 or 1 s."""
 KEPT = 15 * MINUTE
-KEPT_MINUTES = 30
+KEPT_MINUTES = 10
 MOST_AT_ONCE = 32
 LONG_GAP_S = 20.0
 
@@ -57,7 +57,7 @@ class LineHistory:
         self.envelopes, self.means = deque[Floats](maxlen=3), deque[Floats](maxlen=KEPT_MINUTES)
         """The lower envelope and the mean of each recent minute."""
         self.mains_v = deque[float](maxlen=KEPT_MINUTES)
-        self.others = pulses.covariance(np.empty((0, LENGTH)))
+        self.others = pulses.CALM
         """The covariance of the moves of the loads that never rest."""
         self._minute_end = MINUTE
         self._metrics = np.array([pulses.edge_metric(self.others), np.diag(np.eye(LENGTH)[0])])
@@ -84,6 +84,11 @@ class LineHistory:
         """When that frame ended. Minus infinity before the stream began."""
         return float(self._times_s[max(number - self._first, 0)])
 
+    def change(self, from_s: float, to_s: float) -> Floats:
+        """Between the last frames that had ended by these times."""
+        first, last = self._times_s[: self.end - self._first].searchsorted([from_s, to_s], "right") - 1
+        return np.asarray(self._vectors[max(last, 0)] - self._vectors[max(first, 0)])
+
     def has_gap(self, edge: FrameEdge) -> bool:
         return self.time_s(edge.after) - self.time_s(edge.before) > edge.after - edge.before + LONG_GAP_S
 
@@ -109,10 +114,10 @@ class LineHistory:
         self.envelopes.append(lower_envelope(vectors))
         self.means.append(mean := np.zeros(LENGTH))
         self.mains_v.append(self.volts[0])
-        moves = np.empty((len(vectors) - 3, LENGTH))
+        moves = np.zeros((len(vectors) - 3, LENGTH))
         self.others = self.others / 2
         if _sum_up(vectors, mean, moves):
-            self.others += pulses.restless_covariance(moves) / 2
+            self.others += pulses.covariance(moves, True) / 2
         elif self.others.trace() < _STILL_W**2 / 4:
             return True
         self._metrics[0] = pulses.edge_metric(self.others)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattwho.compiled import compiled, compiled_in_place, compiled_part
-from wattwho.lanes import LANES, load, spread, store
+from wattwho.compiled import compiled, compiled_part
+from wattwho.lanes import LANES, load, row, set_row, spread, store, total
+from wattwho.mains.matrices import IDENTITY, inverse, solve, times
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
 
@@ -19,16 +20,29 @@ HARMONICS = slice(4, 12)
 LOADING = 0.002
 """What is added to the diagonal of a covariance, as a share of its trace."""
 _ORDERS = np.array([3, 5, 7, 9])
-_TEMPLATE_ERROR = np.repeat([0.03, 0.04, 0.06, 0.08], 2)
+_FIRST, _WIDTH = HARMONICS.start, 2 * len(_ORDERS)
+
+
+def _by_order(values: list[float], elsewhere: float = 0.0) -> Floats:
+    vector = np.full(LENGTH, elsewhere)
+    vector[HARMONICS] = np.repeat(values, 2)
+    return vector
+
+
+IN_HARMONICS = _by_order([1, 1, 1, 1])
+_TEMPLATE_ERROR = _by_order([0.03, 0.04, 0.06, 0.08], elsewhere=1.0)
 """How far a real rectifier's harmonics lie from the nearest template's, as a share of its power."""
-_MOTOR_HARMONICS = np.repeat([0.05, 0.015, 0.007, 0.004], 2)
+_MOTOR_HARMONICS = _by_order([0.05, 0.015, 0.007, 0.004])
 """As shares of its fundamental."""
-_TYPICAL_W = 100.0
+_SIZES_W = 50.0, 300.0
+"""That error is taken to grow with a step's size only between these."""
 _RESTLESS_W = 4.0
 """Moves of this size count half in the size of an edge."""
-_FIRST, _WIDTH = HARMONICS.start, 2 * len(_ORDERS)
-_IDENTITY = np.eye(_WIDTH)
-_NOISE = _IDENTITY * np.repeat([1, 4, 12, 30], 2)
+_USUAL_MOVES = 0.85
+"""The share of a line's moves that are no switching."""
+_NOISE = np.diag(_by_order([1, 4, 12, 30], elsewhere=1.0))
+CALM = np.zeros((LENGTH, LENGTH))
+"""The covariance of no moves. All covariances here are zero outside HARMONICS."""
 
 
 def _templates() -> Floats:
@@ -52,41 +66,32 @@ _GROUPS = np.resize(_TEMPLATES, (math.ceil(len(_TEMPLATES) / LANES), LANES, _WID
 """The same, with LANES templates side by side in each group."""
 
 
-class PulseFits(NamedTuple):
-    """A row for each step."""
-
-    powers_w: Floats
-    """What a rectifier with these harmonics draws."""
-    misfits: Floats
+class PulseFit(NamedTuple):
+    power_w: float
+    """What a rectifier with a step's harmonics draws."""
+    misfit: float
     """The sine of the angle to the nearest template: 0 is a perfect fit."""
+    others_w: float
+    """The size of the harmonics that the other loads' moves explain."""
     harmonics: Floats
-    """The step's harmonics, less what the other loads' moves explain."""
+    """A vector with the rest of the step's harmonics, and no fundamental."""
 
 
 def norm(vectors: Floats) -> Floats:
     return np.sqrt(np.vecdot(vectors, vectors)) + 1e-6  # type: ignore[no-any-return]
 
 
-def covariance(moves: Floats) -> Floats:
-    """Of the harmonics of moves, in W²."""
-    harmonics = moves[:, HARMONICS]
-    return harmonics.T @ harmonics / max(len(moves), 1)
-
-
 @compiled
-def restless_covariance(moves: Floats) -> Floats:
-    """Of the loads that never rest: a single switching is cut down to the size of the usual move."""
-    sizes, products = np.zeros(len(moves)), np.zeros((_WIDTH, _WIDTH))
+def covariance(moves: Floats, is_restless: bool) -> Floats:
+    """Of the harmonics of moves, in W². For that of the loads that never rest, a switching is cut to the usual size."""
+    squares, products = np.empty(len(moves)), np.zeros((LENGTH, LENGTH))
     for k in range(len(moves)):
-        for a in range(_WIDTH):
-            sizes[k] += moves[k, _FIRST + a] ** 2
-        sizes[k] = math.sqrt(sizes[k]) + 1e-6
-    usual = nth_smallest(sizes, int(0.85 * len(sizes)))
+        squares[k] = total(row(moves, k) * row(moves, k) * row(IN_HARMONICS, 0)) + 1e-12
+    usual = nth_smallest(squares, int(_USUAL_MOVES * len(moves))) if is_restless else np.inf
     for k in range(len(moves)):
-        weight = min(usual / sizes[k], 1.0) ** 2 / len(moves)
-        for a in range(_WIDTH):
-            for b in range(_WIDTH):
-                products[a, b] += weight * moves[k, _FIRST + a] * moves[k, _FIRST + b]
+        weighted = row(moves, k) * row(IN_HARMONICS, 0) * (min(usual / squares[k], 1.0) / len(moves))
+        for a in range(_FIRST, _FIRST + _WIDTH):
+            set_row(products, a, row(products, a) + weighted * moves[k, a])
     return products
 
 
@@ -102,60 +107,36 @@ def nth_smallest(values: Floats, n: int) -> float:
     return found
 
 
-@compiled_in_place
-def _invert(matrix: Floats) -> None:
-    """A positive definite matrix, in place, by Gauss-Jordan elimination. LAPACK takes ten times as long to start."""
-    for k in range(_WIDTH):
-        scale, matrix[k, k] = 1 / matrix[k, k], 1.0
-        for b in range(_WIDTH):
-            matrix[k, b] *= scale
-        for a in range(_WIDTH):
-            if a != k:
-                factor, matrix[a, k] = matrix[a, k], 0.0
-                for b in range(_WIDTH):
-                    matrix[a, b] -= factor * matrix[k, b]
-
-
-def motor_covariance(step: Floats) -> Floats:
-    """Of the harmonics of a motor that started in the same step, and drew what a rectifier cannot have."""
-    motor_va = max(math.hypot(*step[:2]) - math.hypot(*step[4:6]), 0.0)
-    return np.asarray(_IDENTITY * (_MOTOR_HARMONICS * motor_va) ** 2)
-
-
-def fit_pulses(steps: Floats, others: Floats) -> PulseFits:
+def fit_pulses(step: Floats, others: Floats, may_hold_a_motor: bool = False) -> PulseFit:
     """Generalised least squares for d = P t + n over all templates t, where n has the covariance `others`.
 
     With M = (others + template error)⁻¹, the best template has the largest tᵀMd / √(tᵀMt), and P = tᵀMd / tᵀMt.
+    A motor that started in the same step may have drawn all that a rectifier cannot have, and has harmonics too.
     """
-    rows = np.empty((len(steps), 2 + _WIDTH))
-    for k, (step, row) in enumerate(zip(steps, rows, strict=True)):
-        _fit(step[HARMONICS], others[k] if others.ndim == 3 else others, _GROUPS, row)
-    return PulseFits(rows[:, 0], rows[:, 1], rows[:, 2:])
+    harmonics = np.zeros(LENGTH)
+    return PulseFit(*_fit(step, others, may_hold_a_motor, _GROUPS, harmonics), harmonics)
 
 
 @compiled
-def _fit(step: Floats, others: Floats, groups: Floats, fit: Floats) -> None:
-    """Fill `fit` with the fields of PulseFits."""
-    square, precision, weighted = 0.0, np.empty((_WIDTH, _WIDTH)), np.zeros(_WIDTH)
-    for a in range(_WIDTH):
-        square += step[a] * step[a]
-    size_w, length = min(max(math.sqrt(square), _TYPICAL_W / 2), 3 * _TYPICAL_W), 1e-9
-    for a in range(_WIDTH):
-        for b in range(_WIDTH):
-            precision[a, b] = others[a, b] + _IDENTITY[a, b] * (_TEMPLATE_ERROR[a] * size_w) ** 2
-    _invert(precision)
-    for a in range(_WIDTH):
-        for b in range(_WIDTH):
-            weighted[a] += precision[a, b] * step[b]
-        length += weighted[a] * step[a]
+def _fit(
+    step: Floats, others: Floats, may_hold_a_motor: bool, groups: Floats, harmonics: Floats
+) -> tuple[float, float, float]:
+    measured, both, weighted = row(step, 0) * row(IN_HARMONICS, 0), np.empty((LENGTH, LENGTH)), np.empty(LENGTH)
+    error = row(_TEMPLATE_ERROR, 0) * min(max(math.sqrt(total(measured * measured)), _SIZES_W[0]), _SIZES_W[1])
+    motor_va = max(math.hypot(step[0], step[1]) - math.hypot(step[4], step[5]), 0.0) * may_hold_a_motor
+    motor = row(_MOTOR_HARMONICS, 0) * motor_va
+    for a in range(len(both)):
+        set_row(both, a, row(others, a) + row(IDENTITY, a) * (error * error + motor * motor))
+    precision = inverse(both)
+    length = total(set_row(weighted, 0, times(measured, precision)) * measured) + 1e-9
     best, match, square = _closest_template(weighted, precision, groups)
-    fit[0] = power_w = max(match / square, 0.0)
-    fit[1] = math.sqrt(abs(1 - power_w * match / length))
-    # The others' part is Σ M r, and Σ = M⁻¹ - the template error, so what is left is P t + error · M r.
+    power_w = max(match / square, 0.0)
     for a in range(_WIDTH):
-        for b in range(_WIDTH):
-            weighted[a] -= precision[a, b] * power_w * groups[best // LANES, b, best % LANES]
-        fit[2 + a] = power_w * groups[best // LANES, a, best % LANES] + (_TEMPLATE_ERROR[a] * size_w) ** 2 * weighted[a]
+        harmonics[_FIRST + a] = power_w * groups[best // LANES, a, best % LANES]
+    # The others' part is Σ M r, and Σ = M⁻¹ - the template error, so what is left is P t + error · M r.
+    fitted = row(harmonics, 0)
+    rest = measured - set_row(harmonics, 0, fitted + error * error * times(measured - fitted, precision))
+    return power_w, math.sqrt(abs(1 - power_w * match / length)), math.sqrt(total(rest * rest))
 
 
 @compiled_part
@@ -166,10 +147,10 @@ def _closest_template(weighted: Floats, precision: Floats, groups: Floats) -> tu
         matches = squares = spread(0)
         for a in range(_WIDTH):
             own = load(groups, (group * _WIDTH + a) * LANES)
-            half = own * (precision[a, a] / 2)
+            half = own * (precision[_FIRST + a, _FIRST + a] / 2)
             for b in range(a):
-                half += load(groups, (group * _WIDTH + b) * LANES) * precision[a, b]
-            matches, squares = matches + own * weighted[a], squares + 2.0 * own * half
+                half += load(groups, (group * _WIDTH + b) * LANES) * precision[_FIRST + a, _FIRST + b]
+            matches, squares = matches + own * weighted[_FIRST + a], squares + 2.0 * own * half
         store(found, 0, matches)
         store(found, LANES, squares)
         for k in range(LANES):
@@ -180,21 +161,23 @@ def _closest_template(weighted: Floats, precision: Floats, groups: Floats) -> tu
 
 def edge_metric(others: Floats) -> Floats:
     """M such that √(dᵀMd) is the size of a step's harmonics, with the directions of the others' moves turned down."""
-    metric, own = np.zeros((LENGTH, LENGTH)), _NOISE + others / _RESTLESS_W**2
-    _invert(own)
-    metric[HARMONICS, HARMONICS] = own
-    return metric
+    return inverse(_NOISE + others / _RESTLESS_W**2) * IN_HARMONICS
 
 
-def nulling_filter(shape: Floats, others: Floats, loading: float = LOADING) -> Floats:
+@compiled
+def nulling_filter(shape: Floats, others: Floats, loading: float) -> Floats:
     """Capon's filter w = C⁻¹s / sᵀC⁻¹s: it reads 1 for the harmonics of `shape`, and nearly 0 for the others' moves.
 
     C is loaded with a share of its trace, most at the high orders, which change most as a rectifier's load does.
     """
-    weights, precision = np.zeros(LENGTH), others + loading * (15 + sum(others.diagonal().tolist())) * _NOISE
-    _invert(precision)
-    weights[HARMONICS] = precision.dot(shape[HARMONICS])
-    return weights / (float(weights.dot(shape)) + 1e-12)
+    loaded, weights, trace = np.empty((LENGTH, LENGTH)), np.empty(LENGTH), 15.0
+    for a in range(len(others)):
+        trace += others[a, a]
+    for a in range(len(others)):
+        set_row(loaded, a, row(others, a) + loading * trace * row(_NOISE, a))
+    solution = solve(loaded, row(shape, 0) * row(IN_HARMONICS, 0))
+    set_row(weights, 0, solution * (1 / (total(solution * row(shape, 0)) + 1e-12)))
+    return weights
 
 
 def watts_of(move: Floats, weights: Floats) -> float:

@@ -1,77 +1,60 @@
-"""A sequential test (Wald 1945) for the slow rise of a battery's power at constant current.
+"""A load's course over hours, and the network that looks in it for a battery's slow rise and taper."""
 
-Every 15 minutes, the last half hour gives a slope and its standard error. Half hours in which other loads wander then
-count for little, and no one half hour can decide.
-"""
-
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
+from wattwho.alarms.line import KEPT_MINUTES
+from wattwho.alarms.verdict import outputs_of
 from wattwho.records import Floats
 from wattwho.stored import StoredFloats
 
-_RATES = np.array([0.015, 0.025, 0.045, 0.08])
-"""The rises that are tested, as shares of the power an hour. The measured curves rise by 2 to 4%."""
-_UNEVENNESS = 0.45
-"""How much a battery's slope differs between half hours, as a share of it."""
-_DRIFT = 0.004
-"""The slope that a steady load shows as it warms, as a share an hour."""
-_STRAYS, _STRAY_SLOPE = 0.15, 0.08
-"""How often a slope is another load's, and the size of such a slope."""
-_EVERY = 15
-"""In minutes."""
-FIRST_AFTER_S = 2400.0
-"""The measured curves dip in their first 10 minutes, which are left out."""
-_MOST_ODDS = 2.0
-"""What one half hour can add to the log odds, or take away."""
+FIRST_AFTER_S, LONGEST_S = 720.0, 8 * 3600.0
+_EVERY_S = 57.0 * KEPT_MINUTES
+"""A minute of frames may last 58 s."""
+_LOW_MINUTES = slice(1, 4)
+"""By rank. In these a drum rests and a computer idles."""
+_COMPONENTS = [0, 1, 4, 5, 6, 7, 8, 9]
+"""Orders 1, 3, 5 and 7."""
 
 
 @dataclass
 class Rise:
-    odds_by_rate: StoredFloats = field(default_factory=lambda: np.zeros(len(_RATES)))
-    """The log odds of each of the rates, against no rise."""
+    rows: list[StoredFloats] = field(default_factory=list)
+    """One for each ten minutes."""
+    log_odds: float = 0.0
+    """That the load is now charging a battery which is larger than a laptop's."""
+    share: float = 1.0
+    """Its power now, over its first."""
+    mean_share: float = 1.0
     due_s: float = FIRST_AFTER_S
-    """The load's age at which the next half hour is due."""
+    """The load's age at which the next row is due."""
 
-    @property
-    def log_odds(self) -> float:
-        return float(self.odds_by_rate.max())
-
-    @property
-    def rate(self) -> float:
-        """The likeliest, as a share an hour."""
-        return float(_RATES[self.odds_by_rate.argmax()])
-
-    def add(self, age_s: float, shares: Floats, as_a_resistor: Floats | None = None) -> None:
-        """Take its level in each minute as a share of its power, and what the voltage alone could have made of it."""
-        slope, variance = _slope(shares)
-        variance += _DRIFT**2
-        stray = _STRAYS * _density(slope, variance + _STRAY_SLOPE**2) + 1e-3
-        rising = _density(slope - _RATES, variance + (_UNEVENNESS * _RATES) ** 2)
-        level = _density(slope, variance)
-        if as_a_resistor is not None:
-            level = max(level, _density(slope - _slope(as_a_resistor)[0], variance))
-        odds = np.log((rising + stray) / (level + stray)) * _EVERY / len(shares)  # since the half hours overlap
-        self.odds_by_rate = self.odds_by_rate + np.minimum(np.maximum(odds, -_MOST_ODDS), _MOST_ODDS)
-        self.due_s = age_s + 60 * (_EVERY - 1)  # a minute of frames may last 58 s
+    def add(self, age_s: float, row: Floats, facts: NDArray[np.float32]) -> None:
+        self.rows.append(row.round(5))
+        odds, shares = outputs_of("rise", rows=np.array(self.rows, np.float32), facts=facts).T.tolist()
+        self.log_odds, self.share, self.mean_share = odds[-1], shares[-1], sum(shares) / len(shares)
+        self.due_s = age_s + _EVERY_S if age_s < LONGEST_S else 1e12
 
 
-def _slope(shares: Floats) -> tuple[float, float]:
-    """An hour's, and its variance. The line is fitted with a level of its own after each switching of another load."""
-    moves = shares[1:] - shares[:-1]
-    strays = np.abs(moves - np.sort(moves)[len(moves) // 2])
-    spans = np.zeros(len(shares), int)
-    np.cumsum(strays > 5 * np.sort(strays)[len(strays) // 2] + 0.002, out=spans[1:])
-    sizes, hours = np.bincount(spans), np.arange(len(shares)) / 60
-    hours, levels = (each - (np.bincount(spans, each) / sizes)[spans] for each in (hours, shares))
-    slope = float(hours @ levels / (hours @ hours))
-    errors = levels - slope * hours
-    # Errors that follow one another leave fewer independent minutes.
-    correlation = min(max(float(errors[1:] @ errors[:-1] / (errors @ errors + 1e-12)), 0), 0.9)
-    minutes = (len(shares) - spans[-1] - 2) * (1 - correlation) / (1 + correlation)
-    return slope, errors @ errors / minutes / (hours @ hours)
+def facts_of(vector: Floats, is_pulsed: bool, was_running: bool) -> NDArray[np.float32]:
+    shape = vector[:10] / vector[0]
+    sizes = np.abs(shape.view(complex)[2:])
+    return np.array([math.log(vector[0] / 100), is_pulsed, was_running, shape[1], *sizes], np.float32)
 
 
-def _density(offset: Floats | float, variance: Floats | float) -> Floats:
-    return np.asarray(np.exp(-0.5 * offset**2 / variance) / np.sqrt(2 * np.pi * variance))
+def rows_of(ages_s: Floats, means: Floats, mains_v: Floats, vector: Floats, weights: Floats, is_pulsed: bool) -> Floats:
+    """From the line's mean vector and its voltage, by row and minute. `weights` read the load's watts from a vector.
+
+    A row has the age, the voltage, the line's level and its moves as shares of the load, and the rest of the current.
+    """
+    levels = means @ weights / vector[0]
+    low = np.arange(len(means))[:, None], levels.argsort(axis=1)[:, _LOW_MINUTES]
+    level, moves = levels[low].mean(axis=1), np.sort(levels[:, 1:] - levels[:, :-1], axis=1)
+    strays = ((means[low].mean(axis=1) - np.outer(level, vector)) / vector[0]).take(_COMPONENTS, axis=1)
+    if is_pulsed:  # along and across its own harmonics, so that it is the same wherever its pulses lie in the cycle
+        strays.view(complex)[:, 1:] *= np.exp(-1j * np.angle(vector[4:10].view(complex)))
+    volts = np.log(np.maximum(mains_v[low].mean(axis=1), 1))
+    return np.column_stack([ages_s / 3600, volts, level, moves[:, 4], moves[:, 6] - moves[:, 2], strays])

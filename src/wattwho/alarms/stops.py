@@ -15,6 +15,10 @@ LEAST_ROOM = 0.4
 _EXACT_STOP, _SAME_STOP, _LOOSE_STOP = 0.15, 0.22, 0.5
 """How far a fall may differ from a suspect and be its stop: if the power rose, as a rule, and if the line has hardly
 room for it."""
+_OPEN_FIRST = 0.1
+"""A suspect with no alarm is not followed, so it may have stopped long ago. It must fit a fall this much better."""
+_UNUSUAL = 4.5
+"""In standard deviations of the restless loads' moves. A smaller fall is a stop only if the line bears it out."""
 _FUNDAMENTAL, _THIRD, _LOW_END, _HIGH_END = np.array([0, HARMONICS.start, LOW_ORDERS.stop, HARMONICS.stop])
 """NumPy's integers, since numba compiles a function again for each plain one."""
 
@@ -26,11 +30,11 @@ def stopped_in(edge: FrameEdge, line: LineHistory, suspects: list[Suspect]) -> l
     watched = [each for each in running if each.alarm or each.is_silenced or not (each.is_young or each.is_dismissed)]
     if not watched:
         return []
-    vectors = line.across(edge)
-    if not (errors := _errors(watched, vectors)):
+    vectors, restless = line.across(edge), float(line.others.trace())
+    if not (errors := _errors(watched, vectors, restless)):
         return []
-    errors |= _errors([each for each in running if each not in watched], vectors)
-    likest = min(errors, key=errors.__getitem__)
+    errors |= _errors([each for each in running if each not in watched], vectors, restless)
+    likest = min(errors, key=lambda each: errors[each] - _OPEN_FIRST * each.is_open)
     return [
         each
         for each in errors
@@ -38,16 +42,15 @@ def stopped_in(edge: FrameEdge, line: LineHistory, suspects: list[Suspect]) -> l
     ]
 
 
-def _errors(suspects: list[Suspect], vectors: Floats) -> dict[Suspect, float]:
-    return {
-        each: error
-        for each in suspects
-        if (error := _stop_error(vectors, each.shape, each.course.power_w, each.base, each.is_pulsed)) < math.inf
-    }
+def _errors(suspects: list[Suspect], vectors: Floats, restless: float) -> dict[Suspect, float]:
+    errors = (_stop_error(vectors, x.shape, x.course.power_w, x.base, x.is_pulsed, restless) for x in suspects)
+    return {each: error for each, error in zip(suspects, errors, strict=True) if error < math.inf}
 
 
 @compiled_in_place
-def _stop_error(vectors: Floats, shape: Floats, power_w: float, base: Floats, is_pulsed: bool) -> float:
+def _stop_error(
+    vectors: Floats, shape: Floats, power_w: float, base: Floats, is_pulsed: bool, restless: float
+) -> float:
     """How far an edge is from a load's stop, as a share of that load. Infinite if it cannot be its stop."""
     before, after, highest_w, deepest_w = vectors[0], vectors[-1], vectors[0, 0], 0.0
     first, end = (_THIRD, _HIGH_END) if is_pulsed else (_FUNDAMENTAL, _LOW_END)
@@ -68,7 +71,8 @@ def _stop_error(vectors: Floats, shape: Floats, power_w: float, base: Floats, is
         departure += (after[k] - base[k]) ** 2.0
     is_tight = squares < 0.8**2 * size or departure < 0.6**2 * size
     has_no_room = squares < LEAST_ROOM**2 * size and after[0] < before[0]
-    return error if has_no_room or error < (_LOOSE_STOP if is_tight else _SAME_STOP) else math.inf
+    allowed = _LOOSE_STOP if is_tight else _SAME_STOP * (size > _UNUSUAL**2 * restless)
+    return error if has_no_room or error < allowed else math.inf
 
 
 @compiled_part

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import ConfigDict, Field, with_config
 
 from wattwho.alarms.course import Course
-from wattwho.alarms.pulses import HARMONICS, LOADING, covariance, nulling_filter
-from wattwho.alarms.rise import Rise
+from wattwho.alarms.pulses import CALM, HARMONICS, nulling_filter
+from wattwho.alarms.rise import Rise, facts_of, rows_of
 from wattwho.alarms.verdict import Verdict
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Alarm, Floats
@@ -104,14 +104,15 @@ class Suspect:
         first, second = sorted((self, other), key=lambda each: each.edge)
         return second.edge[0] - first.edge[1] < (_LONGEST_START if second.verdict.continues > 0 else -1)
 
-    def add_half_hour(self, means: Floats, mains_v: Floats) -> None:
-        """Test it for a slow rise, from the line's mean vector and its voltage in each minute."""
-        weights = self.filter(covariance(means[1:] - means[:-1]), LOADING)
-        as_a_resistor = None if self.is_pulsed else (mains_v / mains_v[0]) ** 2
-        self.rise.add(self.age_s, means @ weights / self.course.power_w, as_a_resistor)
+    def add_minutes(self, means: Floats, mains_v: Floats) -> None:
+        """Judge its course again, with the line's mean vector and its voltage in each of the last minutes."""
+        vector, weights = self.vector, power_filter(self.shape, self.is_pulsed)
+        (row,) = rows_of(np.array([self.age_s]), means[None], mains_v[None], vector, weights, self.is_pulsed)
+        self.rise.add(self.age_s, row, facts_of(vector, self.is_pulsed, self.was_running))
 
-    def filter(self, others: Floats, loading: float = _FOLLOWING_LOADING) -> Floats:
-        """Weights that read its watts from a move of the line."""
-        if self.is_pulsed:
-            return nulling_filter(self.shape, others, loading)
-        return np.asarray(_WITHOUT_PULSES / max(float(_WITHOUT_PULSES @ self.shape), 0.3))
+
+def power_filter(shape: Floats, is_pulsed: bool, others: Floats = CALM) -> Floats:
+    """Weights that read a load's watts from a move of the line."""
+    if is_pulsed:
+        return nulling_filter(shape, others, _FOLLOWING_LOADING)
+    return np.asarray(_WITHOUT_PULSES / max(float(_WITHOUT_PULSES @ shape), 0.3))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 from wattwho.alarms.evidence import Evidence
 from wattwho.errors import InputError
@@ -16,7 +17,7 @@ FOLDER = Path(__file__).parents[1] / "models" / "alarm"
 LAPTOP_W = 72.5
 """A laptop charges at up to 70 W, and the commonest e-bike charger from 75 W."""
 _WELL_WITHIN = 0.06
-_DEFAULTS = -2.5, -0.3, 0.8, 0.7, 5.0
+_DEFAULTS = -2.5, -0.3, 0.8, 0.7, 4.0
 
 
 class Verdict(NamedTuple):
@@ -44,7 +45,8 @@ class Verdict(NamedTuple):
 
 def both(one: float, other: float) -> float:
     """The log odds that two independent things are both true."""
-    return -float(np.logaddexp.reduce([-one, -other, -one - other]))
+    least = min(one, other, one + other)
+    return least - math.log(sum(math.exp(least - each) for each in (one, other, one + other)))
 
 
 class Thresholds(NamedTuple):
@@ -68,10 +70,14 @@ class Thresholds(NamedTuple):
 
 
 def verdict_on(evidence: Evidence) -> Verdict:
-    (rows,) = _network(FOLDER).run(None, {"series": evidence.series[None], "summary": evidence.summary[None]})
-    return Verdict(*rows[0].tolist())
+    return Verdict(*outputs_of("model", series=evidence.series, summary=evidence.summary).tolist())
+
+
+def outputs_of(network: str, **inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+    (outputs,) = _network(FOLDER, network).run(None, {name: each[None] for name, each in inputs.items()})
+    return np.asarray(outputs[0])
 
 
 @cache
-def _network(folder: Path) -> onnxruntime.InferenceSession:
-    return open_network(folder / "model.onnx")
+def _network(folder: Path, name: str) -> onnxruntime.InferenceSession:
+    return open_network(folder / f"{name}.onnx")

@@ -20,8 +20,6 @@ _RESEND_S = 300.0
 _TAPERED, _ROSE = 0.6, 2.0
 """What shows that a load was a charge: a share of its peak, or the log odds of a rise."""
 _LOST = " It was last seen {:.0f} minutes after its start. The readings then broke off."
-_BALANCED_S, _BALANCED_SHARE = 120.0, 0.5
-"""How far the starts and the powers of one load's phases may be found apart. An inverter ramps up."""
 
 
 @dataclass
@@ -45,6 +43,8 @@ class ChargeWatch:
     ) -> None:
         taught, thresholds = Taught(appliances), Thresholds.at(sensitivity)
         self._state, self._finders = state, [Finder(each, taught) for each in state.phases]
+        for finder in self._finders:
+            finder.other_phases = [each.line for each in self._finders if each is not finder]
         self._judges = [Judge(each, state.look_alikes, thresholds, overdue_after_s) for each in self._finders]
 
     def state(self) -> WatchState:
@@ -57,8 +57,6 @@ class ChargeWatch:
         for finding, suspect in judge.finder.read(frames):
             calls: Iterable[tuple[Trigger, str]]
             match finding:
-                case "reviewed" | "tested" if self._is_balanced(phase, suspect):
-                    calls = [("doubt", " It started alike on all three phases, as no charger does.")]
                 case "reviewed":
                     calls = judge.review(suspect)
                 case "followed":
@@ -90,19 +88,6 @@ class ChargeWatch:
             if each.is_open
         ]
 
-    def _is_balanced(self, phase: int, suspect: Suspect) -> bool:
-        """Whether it is one phase's share of a three-phase load, such as a heat pump's inverter."""
-        if len(self._finders) < len(PHASES) or suspect.is_taught or suspect.is_confirmed:
-            return False
-        return all(
-            any(
-                abs(each.start_s - suspect.start_s) < _BALANCED_S
-                and abs(each.start_w - suspect.start_w) < _BALANCED_SHARE * suspect.start_w
-                for each in finder.suspects
-            )
-            for finder in self._finders[:phase] + self._finders[phase + 1 :]
-        )
-
     def _apply(self, phase: int, suspect: Suspect, calls: Iterable[tuple[Trigger, str]], now_s: float) -> list[Alarm]:
         """Move the suspect's alarm through its table of states, and give the record if there is news in it."""
         before = suspect.alarm
@@ -130,7 +115,9 @@ class ChargeWatch:
             if course.power_w < _TAPERED * course.peak_w or suspect.rise.log_odds > _ROSE:
                 look_alikes.forget(suspect.raised_as)
             else:
-                look_alikes.remember(suspect.raised_as, now_s, UNSURE_FOR_S, suspect.verdict.battery)
+                look_alikes.remember(
+                    suspect.raised_as, now_s, UNSURE_FOR_S, suspect.verdict.battery + suspect.rise.log_odds
+                )
 
     def _new_alarm(self, phase: int, suspect: Suspect, now_s: float) -> Alarm:
         self._state.last_id += 1

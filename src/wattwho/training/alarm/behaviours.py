@@ -36,6 +36,12 @@ class MeasuredLoads:
                 days = [archive[key] for key in archive.files if key.startswith(f"{row['kind']}/{row['device']}/")]
                 self.devices[row["kind"]].append([(watts, _starts(watts)) for watts in days])
 
+    def minutes(self, rng: Rng, kind: str) -> Floats:
+        """The mean of each minute of a day, less its standby."""
+        watts, _ = one_of(rng, one_of(rng, self.devices[kind]))
+        means = watts.reshape(-1, 60).mean(axis=1)
+        return np.asarray(means * (means > 8))
+
     def piece(self, rng: Rng, kind: str, seconds: int, start_s: int | None, in_use_w: float = 20) -> Floats:
         """A device that starts at `start_s`, or with None one that is in use. Its standby is left out."""
         watts, starts = one_of(rng, one_of(rng, self.devices[kind]))
@@ -55,10 +61,17 @@ class MeasuredLoads:
 
 
 def _starts(watts: Floats) -> NDArray[np.intp]:
-    is_on = watts > 20
-    return np.flatnonzero(
-        is_on[1:] & ~is_on[:-1] & (median_filter(watts, 21)[:-1].take(np.arange(-15, len(watts) - 16)) <= 20)
-    )
+    """Where it was switched on or woke up: the first large move of each rise that lasts."""
+    level = median_filter(watts.astype(float), 21)
+    before, after = level.take(np.arange(len(watts)) - 15, mode="clip"), np.roll(level, -25)
+    moves = np.flatnonzero((after > 1.5 * before + 12) & (watts > before + 12))
+    return moves[np.diff(moves, prepend=-99) > 45]
+
+
+def walk(rng: Rng, length: int, memory: float) -> Floats:
+    """A random walk of unit variance, which forgets where it was in `memory` steps."""
+    kept = np.exp(-1 / memory)
+    return np.asarray(lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=length)))
 
 
 def wander(rng: Rng, seconds: int, manner: str | None = None) -> Floats:
@@ -66,8 +79,7 @@ def wander(rng: Rng, seconds: int, manner: str | None = None) -> Floats:
     time_s = np.arange(seconds)
     manner = manner or pick(rng, {"walk": 1, "glides": 1, "steps": 1.5, "waves": 1})
     if manner == "walk":
-        kept = np.exp(-1 / spread(rng, 1, 60))
-        return np.asarray(lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=seconds)))
+        return walk(rng, seconds, spread(rng, 1, 60))
     if manner == "waves":
         waves = int(rng.integers(1, 4))
         angles = np.outer(time_s, [2 * np.pi / spread(rng, 4, 120) for _ in range(waves)]) + rng.uniform(0, 7, waves)
@@ -95,7 +107,7 @@ def charge(rng: Rng, traces: MeasuredLoads, seconds: int, start_s: int) -> Float
     if rng.random() < 0.06:
         level = level * np.exp(-np.maximum(age_s - rng.uniform(0, 300), 0) / rng.uniform(1100, 4000))
     wobble = pick(
-        rng, {0.0: 2.5, spread(rng, 0.0005, 0.005): 3.5, rng.uniform(0.005, 0.012): 3, rng.uniform(0.012, 0.023): 4}
+        rng, {0.0: 2, spread(rng, 0.0005, 0.005): 5, rng.uniform(0.005, 0.012): 3.5, rng.uniform(0.012, 0.022): 3}
     )
     level = level * (1 + wobble * wander(rng, seconds))
     if rng.random() < 0.05:

@@ -10,27 +10,34 @@ from wattwho.training.alarm import behaviours
 from wattwho.training.alarm.scenes import SECONDS, Scene, Stock
 
 _IN_USE = {"screen": 6, "small": 1, "traced": 1.5, "lived": 1}
+_LARGE_SCREENS = {"television": 4, "computer": 4, "laptop": 1, "games_console": 0.5}
 _BESIDE_A_START = {"linear": 4, "made": 1.5, "recorded": 1}
 _LONG_AGO_S = -600
+_THREE_PHASES = 0.06
 
 Case = Callable[[Stock, int], list[Phasors]]
 """The loads of a case, from the second at which it begins."""
 
 
 def close_call(stock: Stock) -> Scene:
-    return _among_loads_in_use(stock, pick(stock.rng, _CASES))
-
-
-def shared_start(stock: Stock) -> Scene:
-    """A charger that starts within two seconds of another load."""
-    return _among_loads_in_use(stock, _with_another_load)
-
-
-def _among_loads_in_use(stock: Stock, case: Case) -> Scene:
     rng = stock.rng
     loads = [stock.supply(np.full(SECONDS, rng.uniform(3, 35)))] * (rng.random() < 0.8)
     loads += [stock.other_load(None, _IN_USE) for _ in range(rng.poisson(pick(rng, {0.3: 1, 1.8: 1})))]
-    return stock.mixed(loads + case(stock, int(rng.integers(40, 340))), SECONDS)
+    start_s = int(rng.integers(40, 340))
+    if rng.random() > _THREE_PHASES:
+        return stock.mixed(loads + pick(rng, _CASES)(stock, start_s), SECONDS)
+    drive = _drive(stock, start_s)
+    loads += [drive, *(pick(rng, _CASES)(stock, int(rng.integers(40, 340))) if rng.random() < 0.4 else [])]
+    return stock.mixed(loads, SECONDS, [stock.elsewhere() + drive * rng.normal(1, 0.07) for _ in range(2)])
+
+
+def _drive(stock: Stock, start_s: int) -> Phasors:
+    """One phase's share of a three-phase inverter, which may start and hold as a charger does."""
+    if stock.rng.random() < 0.4:
+        return stock.lived(start_s, {("heat_pump", "inverter"): 1}) * spread(stock.rng, 0.25, 0.6)
+    return stock.supply(
+        spread(stock.rng, 60, 1000) * behaviours.charge(stock.rng, stock.traces, SECONDS, start_s), "drum"
+    )
 
 
 def _computer(stock: Stock, start_s: int) -> Phasors:
@@ -42,13 +49,33 @@ def _beside_a_computer(stock: Stock, start_s: int) -> list[Phasors]:
     return [computer, stock.battery(spread(stock.rng, 85, 520), start_s, SECONDS)]
 
 
+def _beside_a_drum(stock: Stock, start_s: int) -> list[Phasors]:
+    return [stock.other_load(None, {"drum": 1}), _charger_or_screen(stock, start_s)]
+
+
 def _with_another_load(stock: Stock, start_s: int) -> list[Phasors]:
     other = stock.other_load(start_s + int(stock.rng.integers(-2, 3)), _BESIDE_A_START)
-    return [other, stock.battery(spread(stock.rng, 85, 520), start_s, SECONDS)]
+    return [other, _charger_or_screen(stock, start_s)]
+
+
+def _charger_or_screen(stock: Stock, start_s: int) -> Phasors:
+    """Both are met in each hard place, or the place itself would count as a sign of a charger."""
+    if stock.rng.random() < 0.65:
+        return stock.battery(spread(stock.rng, 76, 520), start_s, SECONDS)
+    return _screen(stock, start_s)
 
 
 def _near_a_laptop_s_size(stock: Stock, start_s: int) -> list[Phasors]:
     return [stock.battery(stock.rng.uniform(*pick(stock.rng, {(50, 70): 1, (75, 110): 2})), start_s, SECONDS)]
+
+
+def _unsteady(stock: Stock, start_s: int) -> list[Phasors]:
+    """A charger that starts as abruptly as a screen, and then wobbles or tapers as much as a charger can."""
+    rng, age_s = stock.rng, np.maximum(np.arange(SECONDS) - start_s, 0)
+    wobbling = 1 + rng.uniform(0.01, 0.024) * behaviours.wander(rng, SECONDS)
+    course = wobbling if rng.random() < 0.8 else np.exp(-age_s / rng.uniform(1000, 4000))
+    watts = spread(rng, 85, 520) * course * behaviours.ramp(SECONDS, start_s, spread(rng, 0.3, 4))
+    return [stock.supply(watts, "battery")]
 
 
 def _as_monitoring_begins(stock: Stock, _: int) -> list[Phasors]:
@@ -69,7 +96,7 @@ def _switched_together(stock: Stock, start_s: int) -> list[Phasors]:
                 continue
             watts = stock.traces.piece(rng, stock.screen_kind(), SECONDS, None)
             is_on = (np.arange(SECONDS) >= at_s) == (rng.random() < 0.7)
-            loads.append(stock.screen(watts * is_on * spread(rng, 0.8, 1.25), plain_share=0.1))
+            loads.append(stock.screen(watts * is_on * spread(rng, 0.8, 1.25), plain_share=0.25))
     return loads
 
 
@@ -79,17 +106,20 @@ def _motors(stock: Stock, start_s: int) -> list[Phasors]:
     return [*fridges, stock.motor(start_s + 70), stock.motor(start_s + 220)]
 
 
-def _screens(stock: Stock, start_s: int) -> list[Phasors]:
-    """A measured television or computer, as large as a charger and with no power-factor correction."""
-    watts = stock.traces.piece(stock.rng, pick(stock.rng, {"television": 1, "computer": 1}), SECONDS, start_s)
-    return [stock.supply(watts * spread(stock.rng, 75, 220) / max(float(np.percentile(watts, 80)), 30))]
+def _screen(stock: Stock, start_s: int) -> Phasors:
+    """A measured screen or computer that starts or wakes, as large as a charger and with no power-factor correction."""
+    watts = stock.traces.piece(stock.rng, pick(stock.rng, _LARGE_SCREENS), SECONDS, start_s)
+    return stock.supply(watts * spread(stock.rng, 70, 260) / max(float(np.percentile(watts[start_s:], 80)), 20))
 
 
 _CASES: dict[Case, float] = {
-    _beside_a_computer: 3,
-    _near_a_laptop_s_size: 3.5,
-    _as_monitoring_begins: 2.5,
-    _switched_together: 3,
+    _beside_a_computer: 2.5,
+    _beside_a_drum: 1.5,
+    _with_another_load: 4,
+    _near_a_laptop_s_size: 3,
+    _unsteady: 2,
+    _as_monitoring_begins: 2,
+    _switched_together: 2.5,
     _motors: 1.5,
-    _screens: 1.5,
+    lambda stock, start_s: [_screen(stock, start_s)]: 2,
 }

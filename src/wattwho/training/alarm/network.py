@@ -1,4 +1,4 @@
-"""The network that judges a start: convolutions over its frames, pooled by where they lie from the edge."""
+"""The networks that judge a start and a slow rise."""
 
 import torch
 from torch import Tensor, nn
@@ -7,16 +7,24 @@ from wattwho.alarms.evidence import MEASURES
 
 _WIDTH, _HIDDEN = 64, 128
 _STRIDE = 4
-_JITTER = 0.03
+_JITTER = 0.05
 _PLACES = -100.0, -6.0, 0.0, 6.0, 40.0, 250.0
 """In frames from the edge. Each is the middle of one pool."""
 _FINE = 8.0
 _RECENT = 2
 """The last pool takes this many strides, in which a stop shows."""
+_PAIR_WIDTH = 32
+_LAGS = 1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 25, 31
+"""In rows."""
+_ROW = [1, 1, 1, 1, 1, 8]
+"""The columns of `rise.rows_of`."""
 
 
 class StartNetwork(nn.Module):
-    """`summaries` are examples, from which its inputs are standardised. The outputs are the fields of a Verdict."""
+    """Convolutions over the frames, pooled by where they lie from the edge.
+
+    `summaries` are examples, from which its inputs are standardised. The outputs are the fields of a Verdict.
+    """
 
     mean: Tensor
     scale: Tensor
@@ -63,3 +71,60 @@ class StartNetwork(nn.Module):
         # One of the measures is mostly exact, so it chooses among them and seldom needs to correct that.
         log_scale = (choice.softmax(1) * measures).sum(1, keepdim=True) + 0.02 * correction * (1 + correction.abs())
         return torch.cat([odds, log_scale, spread.clamp(min=-3) - 2.5], 1)
+
+
+class RiseNetwork(nn.Module):
+    """It compares each row with earlier ones. Two rows between which no other load changed show the load's own change.
+
+    For each row it gives the log odds of a charge and the load's share of its first power, from the rows until then.
+    """
+
+    lags: Tensor
+
+    def __init__(self, facts: int) -> None:
+        super().__init__()
+        self.register_buffer("lags", torch.tensor(_LAGS))
+        self.rows = nn.Sequential(nn.Linear(facts + 7, _PAIR_WIDTH), nn.SiLU())
+        self.later = nn.Linear(_PAIR_WIDTH, _PAIR_WIDTH)
+        self.pairs = nn.Linear(16, _PAIR_WIDTH)
+        self.matches = nn.Linear(_PAIR_WIDTH, _PAIR_WIDTH)
+        self.pools = nn.Parameter(torch.randn(2, len(_LAGS)))
+        self.steps = nn.Sequential(nn.Linear(3 * _PAIR_WIDTH, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, _WIDTH), nn.ReLU())
+        self.head = nn.Sequential(
+            nn.Linear(2 * _WIDTH + _PAIR_WIDTH, _WIDTH),
+            nn.SiLU(),
+            nn.Linear(_WIDTH, _WIDTH),
+            nn.SiLU(),
+            nn.Linear(_WIDTH, 2),
+        )
+
+    def forward(self, rows: Tensor, facts: Tensor) -> Tensor:
+        earlier = torch.arange(rows.shape[1])[:, None] - self.lags
+        pairs = _pair_inputs(rows[:, :, None], rows[:, earlier.clamp(min=0)])
+        own_rows = self.rows(torch.cat([_row_inputs(rows), facts[:, None].expand(-1, rows.shape[1], -1)], 2))
+        matches = self.matches((self.pairs(pairs) + self.later(own_rows)[:, :, None]).relu_()).relu_()
+        pools = (self.pools.sigmoid() * (earlier >= 0)[:, None]) @ matches
+        steps = self.steps(torch.cat([pools.flatten(2).log1p(), own_rows], 2))
+        odds, share = self.head(torch.cat([steps.cumsum(1).log1p(), steps.log1p(), own_rows], 2)).split(1, 2)
+        return torch.cat([2 * odds, 1 + share / 4], 2)
+
+
+def _row_inputs(rows: Tensor) -> Tensor:
+    hours, _, level, slope, unrest, strays = torch.split(rows, _ROW, -1)
+    shares = [10 * slope, 4 * unrest, level - level[:, :1], level / 50, strays[..., :1] / 50]
+    return torch.cat([_squeezed(torch.cat(shares, -1)), hours.log(), hours[:, :1].log().expand_as(hours)], -1)
+
+
+def _pair_inputs(later: Tensor, earlier: Tensor) -> Tensor:
+    """The factors bring each input to about the same size."""
+    hours, volts, level, _, _, strays = torch.split(later - earlier, _ROW, -1)
+    *_, slope, unrest, _ = torch.split(earlier, _ROW, -1)
+    sizes = (strays[..., 2::2] ** 2 + strays[..., 3::2] ** 2).sqrt()
+    own = [2 * level, level / (hours + 0.01), level / (10 * sizes[..., 1:2] + 0.1), 20 * slope]
+    others = [4 * volts, 4 * unrest, strays[..., :2].abs(), 4 * sizes, strays[..., :6:2], strays[..., 5:6]]
+    return torch.cat([_squeezed(torch.cat(own + others, -1)), (hours + 0.1).log()], -1)
+
+
+def _squeezed(shares: Tensor) -> Tensor:
+    """Linear up to 2%, and logarithmic beyond."""
+    return shares.sign() * (shares.abs() / 0.02).log1p()

@@ -1,19 +1,18 @@
-"""`wattwho train --recipe alarm`: the network that judges a start, from the reviews of made-up scenes.
+"""`wattwho train --recipe alarm`: the networks that judge a start and a slow rise, from made-up scenes.
 
-It learns from a home's usual scenes, and then carries on with close calls added to them. Every third measured device of
-each kind is kept out, so that the model which ships is the one that is scored.
+Every third measured device of each kind is kept out, so that the model which ships is the one that is scored.
 """
 
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from wattwho.datasets import open_dataset
@@ -21,65 +20,112 @@ from wattwho.errors import InputError
 from wattwho.progress import progress_bar
 from wattwho.simulation.replay import Take, read_takes
 from wattwho.training.alarm.behaviours import MeasuredLoads, is_kept_out
-from wattwho.training.alarm.close_calls import close_call, shared_start
-from wattwho.training.alarm.examples import SERIES_STEP, LabelledReview, examples
-from wattwho.training.alarm.network import StartNetwork
-from wattwho.training.alarm.scenes import Scene, Stock
+from wattwho.training.alarm.close_calls import close_call
+from wattwho.training.alarm.examples import SERIES_STEP, examples
+from wattwho.training.alarm.long_scenes import courses
+from wattwho.training.alarm.network import RiseNetwork, StartNetwork
+from wattwho.training.alarm.scenes import Stock
 from wattwho.training.credits import credits_for
 from wattwho.training.export import count_parameters, write_onnx
 from wattwho.training.recipe_options import RecipeOptions
 
 DESCRIPTION = (
-    "A convolutional network that gives the log odds that a step of rectifier pulses is an e-bike charger's, from "
-    "its shape, its start and its course over up to 10 minutes. It has met only simulated chargers."
+    "Two networks that give the log odds that a load is an e-bike's charger. model.onnx judges a step of rectifier "
+    "pulses from its shape, its start and its first 10 minutes. rise.onnx judges any load from its course over up to "
+    "8 hours. They have met only simulated chargers."
 )
 TRACE_CREDITS = (
     "Contains information from the tracebase data set (Reinhardt et al., SustainIT 2012), which is made available at "
     "http://www.tracebase.org under the Open Database License (ODbL); kinds are model-labelled",
     "Charge curves logged by Colin Winslow (MIT) and Hilo Software (MIT)",
 )
-_BATCH_FRAMES = 48_000
-_SCALE_WEIGHT = 0.15
+_SCENES = [Stock.busy_scene] * 8 + [Stock.scene] * 14 + [close_call] * 24
+_COURSES = 250
+"""What is made of each stock."""
+_SCALE_WEIGHT, _SHARE_WEIGHT = 0.15, 2.0
+_USUAL_ROWS = 20
+_HARD_LOSS, _LEAST_CHANCE = 0.06, 0.2
+"""Where an example's first two losses were small, it is taken at a chance in proportion to them."""
+
+Examples = dict[int, list[Tensor]]
+"""By their length, a column for each field. The first two are the network's inputs."""
 
 
-class Round(NamedTuple):
-    stocks: range
-    """Their numbers, which seed them."""
-    scenes: Sequence[Callable[[Stock], Scene]]
-    """What is made of each stock."""
+class Task(NamedTuple):
+    file: str
+    examples: Callable[[Stock], Iterable[Any]]
+    network: Callable[[Examples], nn.Module]
+    losses: Callable[..., Tensor]
+    """From the network and the columns, a row for each example. The first is the log loss of "is a charger"."""
+    stocks: int
     epochs: int
     learning_rate: float
+    batch_rows: int
 
 
-USUAL = [Stock.busy_scene, Stock.scene, Stock.scene]
-ROUNDS = (
-    Round(range(10, 410), USUAL * 10, 7, 4e-3),
-    Round(range(240), USUAL * 3 + [close_call] * 33, 4, 2.5e-3),
-    Round(range(120), [Stock.busy_scene] * 6 + [close_call] * 12 + [shared_start] * 18, 2, 1.3e-3),
+def _start_losses(network: nn.Module, series: Tensor, summaries: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    outputs = network(series.mul_(SERIES_STEP), summaries)
+    supply, battery, continues = functional.binary_cross_entropy_with_logits(
+        outputs[:, :3], targets[:, :3], reduction="none"
+    ).T
+    # The scale's error is taken to have a logistic distribution.
+    errors = (outputs[:, 3] - targets[:, 3]) * torch.exp(-outputs[:, 4])
+    scale = _SCALE_WEIGHT * (outputs[:, 4] + errors + 2 * functional.softplus(-errors))
+    return torch.stack([battery, supply, continues * targets[:, 1], scale * targets[:, 0]], 1) * weights[:, None]
+
+
+def _rise_losses(network: nn.Module, rows: Tensor, facts: Tensor, shares: Tensor, is_charging: Tensor) -> Tensor:
+    odds, found = network(rows, facts).unbind(2)
+    charger = functional.binary_cross_entropy_with_logits(odds, is_charging, reduction="none")
+    share = _SHARE_WEIGHT * (found - shares).abs() * (0.15 + is_charging.amax(1, keepdim=True))
+    return torch.stack([charger.sum(1), share.sum(1)], 1) / _USUAL_ROWS
+
+
+def _start_network(found: Examples) -> StartNetwork:
+    return StartNetwork(found[min(found)][0].shape[2], torch.cat([summaries for _, summaries, *_ in found.values()]))
+
+
+START = Task(
+    "model.onnx",
+    lambda stock: (each for make in _SCENES for each in examples(make(stock), stock.rng)),
+    _start_network,
+    _start_losses,
+    stocks=1000,
+    epochs=9,
+    learning_rate=4e-3,
+    batch_rows=48_000,
 )
-_SCORED = ROUNDS[0]._replace(stocks=range(10))
-_QUICK = Round(range(1), USUAL * 6 + [close_call, shared_start] * 6, 1, 1e-3)
-
-Reviews = dict[int, list[Tensor]]
-"""For each length of series: the series, the summaries, the targets and the weights."""
+RISE = Task(
+    "rise.onnx",
+    lambda stock: courses(stock, _COURSES),
+    lambda found: RiseNetwork(found[min(found)][1].shape[1]),
+    _rise_losses,
+    stocks=400,
+    epochs=12,
+    learning_rate=5e-3,
+    batch_rows=1500,
+)
 
 
 def train_alarm(options: RecipeOptions) -> None:
     if not options.traces:
         raise InputError("The alarm learns from measured power traces. Give their folder with --traces.")
     takes = kept_in(read_takes(open_dataset(options.corpus).classes())) if options.corpus else []
-    traces, reviews, network = MeasuredLoads(options.traces), Reviews(), None
-    for number, plan in enumerate([_QUICK] if options.quick else ROUNDS):
-        reviews = joined(reviews, reviews_of(traces, takes, [options.seed, number], plan))
+    traces, parameters = MeasuredLoads(options.traces), {}
+    scores: dict[str, Any] = {"about": "New scenes of the same devices."}
+    options.out.mkdir(parents=True, exist_ok=True)
+    for number, whole in enumerate((RISE, START)):
+        task = whole._replace(stocks=1, epochs=1) if options.quick else whole
+        found = examples_of(task, traces, takes, [options.seed, number, 0])
         torch.manual_seed(options.seed)
-        network = network or new_network(reviews)
-        fit(network, reviews, plan)
-    assert network
-    fresh = reviews if options.quick else reviews_of(traces, takes, [options.seed, 0], _SCORED)
+        fit(task, network := task.network(found), found)
+        save(network, found, options.out / task.file)
+        found = examples_of(task._replace(stocks=task.stocks // 60 + 1), traces, takes, [options.seed, number, 1])
+        parameters[task.file], scores[task.file] = count_parameters(network), score(task, network, found)
+    card = {"format": 1, "name": "alarm", "description": DESCRIPTION, "parameters": parameters}
     sources = [*credits_for(take.site for take in takes), *TRACE_CREDITS]
-    save(
-        network, fresh, options.out, {"command": options.command, "sources": sources, "scores": scores(network, fresh)}
-    )
+    card |= {"command": options.command, "sources": sources, "scores": scores}
+    (options.out / "card.json").write_text(json.dumps(card, indent=2) + "\n", "utf-8")
 
 
 def kept_in(takes: Sequence[Take]) -> list[Take]:
@@ -87,14 +133,12 @@ def kept_in(takes: Sequence[Take]) -> list[Take]:
     return [take for take in takes if not is_kept_out(take.name, names[take.type])]
 
 
-def reviews_of(traces: MeasuredLoads, takes: Sequence[Take], seed: list[int], plan: Round) -> Reviews:
-    by_length: dict[int, list[LabelledReview]] = defaultdict(list)
-    with progress_bar("Making scenes", len(plan.stocks)) as advance:
-        for number in plan.stocks:
-            stock = Stock(rng := np.random.default_rng([*seed, number]), traces, takes)
-            for make in plan.scenes:
-                for example in examples(make(stock), rng):
-                    by_length[len(example.series)].append(example)
+def examples_of(task: Task, traces: MeasuredLoads, takes: Sequence[Take], seed: list[int]) -> Examples:
+    by_length = defaultdict(list)
+    with progress_bar("Making scenes", task.stocks) as advance:
+        for number in range(task.stocks):
+            for example in task.examples(Stock(np.random.default_rng([*seed, number]), traces, takes)):
+                by_length[len(example[0])].append(example)
             advance()
     return {
         length: [torch.from_numpy(np.array(column)) for column in zip(*by_length.pop(length), strict=True)]
@@ -102,69 +146,46 @@ def reviews_of(traces: MeasuredLoads, takes: Sequence[Take], seed: list[int], pl
     }
 
 
-def joined(*parts: Reviews) -> Reviews:
-    return {
-        length: [torch.cat(column) for column in zip(*(each[length] for each in parts if length in each), strict=True)]
-        for length in sorted({length for each in parts for length in each})
-    }
+def _batches(task: Task, chances: dict[int, Tensor]) -> Iterator[tuple[int, Tensor]]:
+    """Each batch's length and examples. An example is taken at its chance."""
+    for length, own in chances.items():
+        taken = torch.randperm(len(own))
+        taken = taken[torch.rand(len(own)) < own[taken]]
+        for numbers in taken.tensor_split(math.ceil(len(taken) * length / task.batch_rows)) if len(taken) else ():
+            yield length, numbers
 
 
-def new_network(reviews: Reviews) -> StartNetwork:
-    channels = reviews[min(reviews)][0].shape[2]
-    return StartNetwork(channels, torch.cat([summaries for _, summaries, *_ in reviews.values()]))
+def fit(task: Task, network: nn.Module, found: Examples) -> None:
+    """AdamW with importance sampling: most examples are soon easy, so those are taken seldom and then count for more.
 
-
-def _batches(reviews: Reviews) -> Iterator[tuple[list[Tensor], Tensor]]:
-    for columns in reviews.values():
-        count, length, _ = columns[0].shape
-        for rows in torch.randperm(count).tensor_split(math.ceil(count * length / _BATCH_FRAMES)):
-            yield columns, rows
-
-
-def _losses(network: StartNetwork, columns: list[Tensor], rows: Tensor) -> Tensor:
-    """The cross-entropy of each log odds and the error of the scale, for each review."""
-    series, summaries, targets, weights = (each[rows].float() for each in columns)
-    outputs = network(series.mul_(SERIES_STEP), summaries)
-    odds = functional.binary_cross_entropy_with_logits(outputs[:, :3], targets[:, :3], reduction="none")
-    # The scale's error is taken to have a logistic distribution.
-    errors = (outputs[:, 3] - targets[:, 3]) * torch.exp(-outputs[:, 4])
-    scale = _SCALE_WEIGHT * (outputs[:, 4] + errors + 2 * functional.softplus(-errors))
-    counted = torch.stack([torch.ones_like(weights), torch.ones_like(weights), targets[:, 1], targets[:, 0]], 1)
-    return torch.cat([odds, scale[:, None]], 1) * counted * weights[:, None]
-
-
-def fit(network: StartNetwork, reviews: Reviews, plan: Round) -> None:
-    """AdamW with one cycle of the learning rate. Batches differ in length, which the shared loop does not allow."""
-    batches = [batch for _ in range(plan.epochs) for batch in _shuffled(list(_batches(reviews)))]
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.15, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, plan.learning_rate, len(batches), pct_start=0.1)
+    Batches differ in length, which the shared loop does not allow.
+    """
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.12, fused=True)
+    chances = {length: torch.ones(len(columns[0])) for length, columns in found.items()}
     network.train()
-    with progress_bar("Training", len(batches)) as advance:
-        for columns, rows in batches:
-            optimizer.zero_grad()
-            torch.autograd.backward(_losses(network, columns, rows).sum() / 128)
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
-            optimizer.step()
-            schedule.step()
+    with progress_bar("Training", task.epochs) as advance:
+        for epoch in range(task.epochs):
+            batches = list(_batches(task, chances))
+            for step, index in enumerate(torch.randperm(len(batches)).tolist(), 1):
+                done, (length, numbers) = (epoch + step / len(batches)) / task.epochs, batches[index]
+                optimizer.param_groups[0]["lr"] = task.learning_rate * min(25 * done, 1.001 - done)
+                losses = task.losses(network, *(each[numbers].float() for each in found[length]))
+                optimizer.zero_grad()
+                torch.autograd.backward((losses.sum(1) / chances[length][numbers]).sum() / 256)
+                nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
+                optimizer.step()
+                chances[length][numbers] = (losses.detach()[:, :2].sum(1) / _HARD_LOSS).clamp(_LEAST_CHANCE, 1)
             advance()
     network.eval()
 
 
-def _shuffled(batches: list[Any]) -> list[Any]:
-    return [batches[index] for index in torch.randperm(len(batches)).tolist()]
-
-
-def scores(network: StartNetwork, reviews: Reviews) -> dict[str, Any]:
+def score(task: Task, network: nn.Module, found: Examples) -> dict[str, Any]:
+    batches = _batches(task, {length: torch.ones(len(columns[0])) for length, columns in found.items()})
     with torch.no_grad():
-        losses = torch.cat([_losses(network, *batch) for batch in _batches(reviews)])
-    log_loss = float(losses[:, 1].sum() / sum(weights.sum() for *_, weights in reviews.values()))
-    return {"about": "New scenes of the same devices.", "reviews": len(losses), "log_loss": round(log_loss, 4)}
+        losses = torch.cat([task.losses(network, *(each[rows].float() for each in found[n])) for n, rows in batches])
+    return {"examples": len(losses), "log_loss": round(float(losses[:, 0].mean()), 4)}
 
 
-def save(network: StartNetwork, reviews: Reviews, folder: Path, card: dict[str, Any]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    series, summaries, *_ = reviews[min(reviews)]
-    inputs = [series[:1].float().numpy() * SERIES_STEP, summaries[:1].numpy()]
-    write_onnx(network, inputs, folder / "model.onnx", ({1: torch.export.Dim.DYNAMIC}, None))
-    about = {"format": 1, "name": "alarm", "description": DESCRIPTION, "parameters": count_parameters(network)}
-    (folder / "card.json").write_text(json.dumps(about | card, indent=2) + "\n", "utf-8")
+def save(network: nn.Module, found: Examples, path: Path) -> None:
+    inputs = [each[:1].float().numpy() for each in found[max(found)][:2]]
+    write_onnx(network, inputs, path, ({1: torch.export.Dim.DYNAMIC}, None))

@@ -13,7 +13,7 @@ from wattwho.simulation.appliances import MAKERS
 from wattwho.simulation.appliances.supplies import active_pfc, rectifier
 from wattwho.simulation.chance import Rng, one_of, phasor, pick, spread
 from wattwho.simulation.grid import Grid, random_grid
-from wattwho.simulation.lived.appliance import Programme
+from wattwho.simulation.lived.appliance import Device, Programme
 from wattwho.simulation.lived.habits import HABITS
 from wattwho.simulation.loads import LEVELS, Load, Supply
 from wattwho.simulation.replay import Take
@@ -30,7 +30,7 @@ _TRACED = {"fridge": "compressor", "dishwasher": "motor", "dryer": "motor", "mic
            "coffee_maker": "heater"}  # fmt: skip
 _USUAL = {"screen": 7, "small": 3, "computer": 1.6, "staged": 1.5, "drum": 3, "traced": 2.5, "made": 4,
           "recorded": 3, "thermostat": 1, "brushed": 1, "lived": 6, "strip": 1.2}  # fmt: skip
-_LIVED = {("washing_machine", None): 2.5, ("fridge", "inverter"): 2, ("fridge", None): 3, ("heat_pump", None): 0.7,
+_LIVED = {("washing_machine", None): 2.5, ("fridge", "inverter"): 2.5, ("fridge", None): 3, ("heat_pump", None): 0.7,
           ("dryer", None): 1, ("dishwasher", None): 0.7, ("microwave", None): 1, ("hob", None): 0.7,
           ("vacuum_cleaner", None): 1, ("power_tool", None): 0.5, ("television", None): 1, ("computer", None): 1,
           ("lamp", "dimmed"): 0.3}  # fmt: skip
@@ -45,6 +45,7 @@ class Scene:
     supplies: list[tuple[Floats, bool]]
     """For each supply with no power-factor correction: its watts in each frame, and whether it charges a battery."""
     has_drum: bool
+    other_phases: list[Frames]
 
 
 class Stock:
@@ -81,7 +82,7 @@ class Stock:
         shares, ladder, surge = one_of(rng, self.corrected if sort == "corrected" else self.plain)
         if sort in ("plain", "battery"):
             self._supplies.append((watts, sort == "battery"))
-        rated_w = max(np.percentile(watts, 98), 0.7 * watts.max(), 1.0)
+        rated_w = max(np.sort(watts)[len(watts) * 49 // 50], 0.7 * watts.max(), 1.0)
         if rng.random() < 0.15:  # its pulses keep their shape at every load
             ladder = shares[:, None] * ladder[-2]
         if rng.random() < 0.15:  # its two half cycles differ
@@ -110,6 +111,9 @@ class Stock:
 
     def shaped(self, load: Load, watts: Floats) -> Phasors:
         steady = load.amps(load.steady_from + np.arange(1, 13)).mean(axis=0) @ _BASIS
+        if self.rng.random() < 0.35:  # a make that was never met. In WHITED, motors have a third harmonic of up to 25%
+            sizes = spread(self.rng, 0.03, 0.45) * self.rng.random(len(ORDERS)) ** (_ORDERS != 3) * (3 / _ORDERS) ** 1.5
+            steady = steady + abs(steady[0]) * (_ORDERS > 2) * sizes * np.exp(7j * self.rng.random(len(ORDERS)))
         return np.outer(watts, steady / max(steady[0].real, 0.2 * abs(steady[0])))
 
     def drum(self, watts: Floats) -> Phasors:
@@ -135,26 +139,34 @@ class Stock:
         per_watt = np.array([np.interp(motor_w, rungs_w, column) for column in ladder.T]).T
         return np.asarray(per_watt * motor_w[:, None] + np.outer(heater_w, self.grid.harmonics[_ORDERS]))
 
-    def lived(self, start_s: int | None, kinds: Mapping[tuple[str, Any], float] = _LIVED) -> Phasors:
-        """A piece of a simulated appliance's programme. One of its parts starts at `start_s`."""
-        rng, (kind, design) = self.rng, pick(self.rng, kinds)
-        device, programme = HABITS[kind].maker(rng, self.grid, design), Programme(0, spread(rng, 200, 3000))
-        device.run(rng, programme)
-        curves, self._has_drum = programme.curves(), self._has_drum or kind == "washing_machine"
-        largest = max(curves.values(), key=lambda curve: curve.watts.mean() * rng.random())
-        at_s = (
-            rng.uniform(0, programme.end_s)
-            if start_s is None
-            else one_of(rng, largest.time_s[largest.switchings()[0]].tolist())
-        )
-        time_s = np.arange(SECONDS)[:, None] + [0.25, 0.75] + at_s - (start_s or 0)
-        phasors = np.zeros((SECONDS, len(ORDERS)), complex)
-        for name, curve in curves.items():
+    def programme(self, kinds: Mapping[tuple[str, Any], float], wanted_s: float) -> tuple[Device, Programme]:
+        kind, design = pick(self.rng, kinds)
+        device, programme = HABITS[kind].maker(self.rng, self.grid, design), Programme(0, wanted_s)
+        device.run(self.rng, programme)
+        self._has_drum |= kind == "washing_machine"
+        return device, programme
+
+    def drawn(self, device: Device, programme: Programme, time_s: Floats) -> Phasors:
+        """A simulated appliance's harmonics, for the mean of its power over each row of `time_s`."""
+        phasors = np.zeros((len(time_s), len(ORDERS)), complex)
+        for name, curve in programme.curves().items():
             part, watts = device.parts[name], curve.at(time_s).mean(axis=1)
             place = np.interp(watts, part.rungs_w, np.arange(len(part.rungs_w)))
             beyond = np.maximum(watts / part.rungs_w[-1], 1) * (watts > 0)
             phasors += _blend(part.ladder @ _BASIS * self.grid.volts, place) * beyond[:, None]
         return phasors
+
+    def lived(self, start_s: int | None, kinds: Mapping[tuple[str, Any], float] = _LIVED) -> Phasors:
+        """A piece of a simulated appliance's programme. One of its parts starts at `start_s`."""
+        rng = self.rng
+        device, programme = self.programme(kinds, spread(rng, 200, 3000))
+        largest = max(programme.curves().values(), key=lambda curve: curve.watts.mean() * rng.random())
+        at_s = (
+            rng.uniform(0, programme.end_s)
+            if start_s is None
+            else one_of(rng, largest.time_s[largest.switchings()[0]].tolist())
+        )
+        return self.drawn(device, programme, np.arange(SECONDS)[:, None] + [0.25, 0.75] + at_s - (start_s or 0))
 
     def battery(self, power_w: float, start_s: int, stop_s: int, most_w: float = np.inf) -> Phasors:
         watts = power_w * behaviours.charge(self.rng, self.traces, SECONDS, start_s) * (np.arange(SECONDS) < stop_s)
@@ -183,7 +195,10 @@ class Stock:
         """A compressor or another induction motor, solved or recorded."""
         kind = pick(self.rng, {"compressor": 3, "motor": 1})
         loads = self.made[kind] + [each for each in self.recorded if each.type == kind]
-        return self.played(one_of(self.rng, loads), on_s, SECONDS) * spread(self.rng, 0.7, 2)
+        played = self.played(load := one_of(self.rng, loads), on_s, SECONDS)
+        if self.rng.random() < 0.5:  # the same start, with other harmonics
+            played += (self.shaped(load, played[-1:, 0].real) - played[-1]) * (played[:, :1] != 0)
+        return played * spread(self.rng, 0.7, 2)
 
     def screen_kind(self) -> str:
         return pick(self.rng, _SCREENS)
@@ -266,14 +281,23 @@ class Stock:
             loads += [self.replugged(spread(rng, 90, 540)) for _ in range(2)]
         return self.mixed(loads, BUSY_S)
 
-    def mixed(self, loads: list[Phasors], seconds: int) -> Scene:
+    def elsewhere(self) -> Phasors:
+        """The loads of another phase."""
+        own, rng = (self._supplies.copy(), self._has_drum), self.rng
+        starts_s = [None, *rng.integers(10, 500, rng.integers(3)).tolist()]
+        phasors = sum(self.other_load(start_s) for start_s in starts_s)
+        self._supplies, self._has_drum = own
+        return np.asarray(phasors)
+
+    def mixed(self, loads: list[Phasors], seconds: int, other_phases: Sequence[Phasors] = ()) -> Scene:
         # A switching falls anywhere within a frame.
         shares = self.rng.random(len(loads))
         total = sum(
             load * share + np.concatenate([load[:1], load[:-1]]) * (1 - share)
             for load, share in zip(loads, shares, strict=True)
         )
-        scene = Scene(sensed(self.rng, self.grid, np.asarray(total)[:seconds]), self._supplies, self._has_drum)
+        frames, *others = (sensed(self.rng, self.grid, np.asarray(each)[:seconds]) for each in (total, *other_phases))
+        scene = Scene(frames, self._supplies, self._has_drum, others)
         self._supplies, self._has_drum = [], False
         return scene
 
