@@ -23,7 +23,7 @@ from benchmarks.harness import Table
 from wattwho import Monitor
 from wattwho.learning import kinds
 from wattwho.news import LOOK_EVERY_S, Day, History, decide, switches_of
-from wattwho.news.history import DAY_S, HOUR_S, POWER_KEPT_S, POWER_STEP_S
+from wattwho.news.history import DAY_S, HOUR_S, LONG_RUN_S, POWER_KEPT_S, POWER_STEP_S
 from wattwho.records import Appliance, Run, Usage, Withdrawal
 from wattwho.simulation import household_day, open_traces
 from wattwho.spans import Spans
@@ -78,6 +78,7 @@ class Known:
     def history(self, now_s, ids):
         ids |= {each.id for each in self.appliances.values() if each.provisional}
         runs = [replace(run, energy_wh=self.runs_wh[run.id]) for run in self.runs.values() if run.appliance_id in ids]
+        long_runs = [run for run in self.runs.values() if (run.off_s or now_s) - run.on_s >= LONG_RUN_S]
         days = [
             Day(
                 date=date(1970, 1, 1) + timedelta(day),
@@ -95,6 +96,7 @@ class Known:
             watched=Spans([(0, now_s)]),
             appliances=self.appliances,
             runs=sorted(runs, key=lambda run: run.on_s),
+            long_runs=sorted(long_runs, key=lambda run: run.on_s),
             power_w=np.diff(np.interp(edges_s, times_s, totals_wh)) * HOUR_S / POWER_STEP_S,
             days=days,
             zone=UTC,

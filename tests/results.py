@@ -144,8 +144,11 @@ def lived_result(days=7, start=datetime(2025, 3, 3, tzinfo=UTC)):
     return result_of(lived_records(days), 86_400.0 * days, start)
 
 
-def keep_a_troubled_home(store, gap_kind=None):
-    """Three days that end now. The fridge last ran five hours ago, and a wash ended eight minutes ago."""
+def keep_a_troubled_home(store, gap_kind=None, more_runs=()):
+    """Three days that end now. The fridge last ran five hours ago, and a wash ended eight minutes ago.
+
+    `more_runs` are another appliance's, each with its first minute, its minutes and its watts.
+    """
     end_s = 72 * 3600
     records = [
         Appliance(id=1, name="fridge", type="compressor", kind="fridge", starts=1),
@@ -154,6 +157,9 @@ def keep_a_troubled_home(store, gap_kind=None):
     runs_w = [{} for _ in range(end_s // 60)]
     runs = [(records[0], minute, 20, 90) for minute in range(0, 68 * 60, 60)]
     runs += [(records[1], minute, 90, 600) for minute in (600, len(runs_w) - 98)]
+    if more_runs:
+        records.append(stranger := Appliance(id=3, name="unknown 1", type="unknown", starts=1))
+        runs += [(stranger, *each) for each in more_runs]
     for run_id, (appliance, first, minutes, power_w) in enumerate(runs, 1):
         records += use(
             run_id, appliance.id, appliance.name, appliance.type, 60 * first, 60 * (first + minutes), power_w

@@ -83,6 +83,13 @@ def test_a_meter_that_could_not_see_gives_no_news(site, hook, kind):
     assert not home.news()
 
 
+def test_a_fridge_whose_run_went_on_under_another_name_has_not_stopped(site, hook):
+    keep_a_troubled_home(site.meter("main", create=True), more_runs=[(67 * 60 + 20, 240, 85)])
+    with running(site, hook):
+        pass
+    assert not hook.received
+
+
 def test_an_alarm_does_not_wait_for_news_that_hangs(site, home, hook):
     may_answer = threading.Event()
     hook.answer = lambda message: message["title"] == STOPPED and may_answer.wait(90)

@@ -73,6 +73,7 @@ def follow(switch, times_s, runs=(), days=(), gaps=(), power_w=lambda now_s: ())
             watched=Spans(gaps).complement(-DAY, now_s),
             appliances={each.id: each for each in APPLIANCES},
             runs=known,
+            long_runs=[each for each in known if (each.off_s or now_s) - each.on_s >= HOUR],
             days=[day for day in days if day.end_s <= now_s],
             power_w=power_w(now_s),
             epoch=datetime(2026, 3, 2, tzinfo=UTC).timestamp(),
@@ -151,6 +152,12 @@ def test_a_fridge_that_was_not_watched_has_not_stopped():
 def test_cycles_that_went_to_another_fridge_have_not_stopped():
     assert not stops(cycles(-DAY, 48 * HOUR) + cycles(48 * HOUR, 4 * DAY, fridge=FREEZER))
     assert stops(cycles(-DAY, 48 * HOUR) + cycles(-DAY, 4 * DAY, fridge=FREEZER)) == [51]
+
+
+@pytest.mark.parametrize(("later_s", "watts", "hour"), [(30, 80, 57), (30, 900, 51), (10 * MINUTE, 80, 51)])
+def test_a_fridge_whose_current_goes_on_under_another_name_stops_when_that_does(later_s, watts, hour):
+    carried_on = run(IRON, 47 * HOUR + 20 * MINUTE + later_s, 6 * HOUR, watts)
+    assert stops([*cycles(-DAY, 48 * HOUR), carried_on]) == [hour]
 
 
 def test_a_fridge_with_long_rests_is_given_longer():

@@ -27,6 +27,8 @@ SHORTEST_CYCLE_S = 120.0
 CYCLED_FOR_S = 2 * DAY_S
 """Learning may still split or join a fridge that is newer than this."""
 CYCLES_TO_RECOVER = 3
+SAME_MOMENT_S, SAME_POWER_TIMES = 120.0, 1.5
+"""How far a run may lie from the one that it carries on. Learning places a change with no step to about a minute."""
 
 RUNS_MORE_TIMES = 1.5
 """Times the energy of its busiest earlier day."""
@@ -58,7 +60,7 @@ def stopped(history: History, fridge: Appliance, told_s: float) -> Words | None:
         return None
     if sum(on_s > told_s for on_s, _ in cycles) < CYCLES_TO_RECOVER:
         return None
-    last_s = cycles[-1][1]
+    last_s = _current_until_s(history, next(run for run in runs if run.off_s == cycles[-1][1]))
     if (quiet_s := history.now_s - max(last_s, history.watched_since_s)) < CORRECTED_AFTER_S:
         return None
     pairs = [(one, following) for one, following in pairwise(cycles) if not one[1] < told_s < following[0]]
@@ -109,6 +111,15 @@ def _cycles(runs: Iterable[Run]) -> list[tuple[float, float]]:
         for on_s, off_s in Spans((r.on_s, r.off_s) for r in runs).pairs()
         if off_s - on_s >= SHORTEST_CYCLE_S
     ]
+
+
+def _current_until_s(history: History, last: Run) -> float:
+    """When its current left the line. As a compressor's load drifts, a long run can pass to another appliance."""
+    for run in history.long_runs:
+        is_alike = last.power_w / SAME_POWER_TIMES < run.power_w < last.power_w * SAME_POWER_TIMES
+        if is_alike and last.off_s is not None and abs(run.on_s - last.off_s) < SAME_MOMENT_S:
+            last = run
+    return history.now_s if last.off_s is None else last.off_s
 
 
 def _have_others_taken_over(history: History, fridge: Appliance, last_s: float) -> bool:

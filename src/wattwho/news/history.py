@@ -12,6 +12,7 @@ HOUR_S, DAY_S = 3600.0, 86_400.0
 RUNS_KEPT_S = 14 * DAY_S
 """What is usual for an appliance is taken from this long."""
 DAYS_KEPT = 28
+LONG_RUN_S = HOUR_S
 POWER_KEPT_S, POWER_STEP_S = 360, 5
 SHORT_GAP_S = 60.0
 """No programme or fridge cycle fits into a gap as short as this, which a restart makes."""
@@ -44,6 +45,8 @@ class History:
     appliances: Mapping[int, Appliance]
     runs: Sequence[Run] = ()
     """Earliest first."""
+    long_runs: Sequence[Run] = ()
+    """Those of any appliance that have lasted LONG_RUN_S, earliest first."""
     power_w: Sequence[float] = ()
     """The home's mean power in each POWER_STEP_S of the last POWER_KEPT_S."""
     days: Sequence[Day] = ()

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
 from wattwho.news import HOME_TOPICS, Day, History, News, Switch, Topic, switches_of
-from wattwho.news.history import DAY_S, DAYS_KEPT, POWER_KEPT_S, POWER_STEP_S, RUNS_KEPT_S
+from wattwho.news.history import DAY_S, DAYS_KEPT, LONG_RUN_S, POWER_KEPT_S, POWER_STEP_S, RUNS_KEPT_S
 from wattwho.news.topics import ON_BY_DEFAULT
 from wattwho.records import Appliance, Run, with_utc
 from wattwho.spans import Spans
@@ -105,12 +105,28 @@ def history(
         watched=_watched(db, meter, now_s - ((DAYS_KEPT + 2) * DAY_S if needs_days else RUNS_KEPT_S), now_s),
         appliances=appliances,
         runs=[rows.from_row(Run, row) for row in runs],
+        long_runs=_long_runs(db, stream, now_s) if "stopped" in topics else (),
         power_w=_power_w(db, meter, now_s) if "finished" in topics else (),
         days=_days(db, meter, epoch, now_s, zone, tariff) if needs_days else (),
         epoch=epoch,
         zone=zone,
         currency=tariff.currency if tariff else "",
     )
+
+
+def _long_runs(db: sqlite3.Connection, stream: sqlite3.Row, now_s: float) -> list[Run]:
+    found = db.execute(
+        f"{rows.select(Run, 'runs_by_time')} WHERE meter = :meter AND on_s BETWEEN :first AND :now "
+        "AND coalesce(off_s, :now) - on_s >= :least AND (off_s NOT NULL OR stream = :stream) ORDER BY on_s",
+        {
+            "meter": stream["meter"],
+            "stream": stream["id"],
+            "first": now_s - RUNS_KEPT_S,
+            "now": now_s,
+            "least": LONG_RUN_S,
+        },
+    )
+    return [rows.from_row(Run, row) for row in found]
 
 
 def _watched(db: sqlite3.Connection, meter: int, start_s: float, end_s: float) -> Spans:
