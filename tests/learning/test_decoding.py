@@ -12,9 +12,10 @@ from wattwho.learning.loads import LoadModel
 from wattwho.learning.past import STEP
 from wattwho.learning.segments import Segments
 from wattwho.learning.stored_loads import entry_of, model_in
+from wattwho.mains.matrices import inverse
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Run
-from wattwho.tracking.likelihood import DEGREES_OF_FREEDOM, inverse, log_density
+from wattwho.tracking.likelihood import DEGREES_OF_FREEDOM, log_density
 from wattwho.tracking.outputs import Track
 
 
