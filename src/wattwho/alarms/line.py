@@ -193,7 +193,9 @@ def _append(
                 if height_w > smallest_w:
                     edges[count, 0], edges[count, 1], edges[count, 2] = kind, ramp.first, number
                     count += 1
-                ramp.first, ramp.height_w, ramp.peak_w = number, 0.0, 0.0
+                # A ramp that stalled may have turned into a soft start, which then keeps its first frames.
+                ramp.first = number if is_level or height_w > smallest_w else ramp.peak_at
+                ramp.height_w, ramp.peak_w = 0.0, 0.0
     return count
 
 
