@@ -106,13 +106,25 @@ COURSES = {
 
 @pytest.mark.parametrize("rate", [3200, 1600], ids=["under a thermostat", "sampled with no filter"])
 @pytest.mark.parametrize("name", COURSES)
-def test_the_verdict_follows_the_load_s_own_course(name, rate, request):
-    if (name, rate) == ("slow glide", 3200):
-        request.applymarker(pytest.mark.xfail(reason="The network takes this smooth swing for a charger's wobble."))
+def test_the_verdict_follows_the_load_s_own_course(name, rate):
     (course, is_charger), line = COURSES[name], Line(570 if name == "wobble" else 330, rate)
     line.draw(line.pulses, 200 * course(line.time) * line.between(20))
     line.draw(np.sin(line.angle), 1500 * (line.time % 16 < 8) * (rate == 3200))
     assert states(line).count("confirmed") == is_charger
+
+
+def test_an_alarm_s_curve_has_the_load_s_own_steps_and_not_a_heater_s():
+    line = Line(200, 3200).heater(1500, 60, 140).motor(300, 80, 160)
+    line.draw(line.pulses, np.where(line.time < 110, 200, 170) * line.between(20))
+    curve = analyze(line.waveform()).alarms[0].curve
+    assert np.interp([40, 100, 130, 180], curve.time_s, curve.power_w) == pytest.approx([200, 200, 170, 170], abs=12)
+
+
+@pytest.mark.parametrize("period_s", [2.5, 3, 4])
+def test_a_laptop_that_flickers_beside_a_charger_does_not_make_it_wander(period_s):
+    line = Line(310, 3200).rectifier(150, 10).heater(1200, 70, 130).motor(120, 100, 220)
+    line.draw(line.pulses, 50 * (1 + 0.08 * np.sin(2 * np.pi * line.time / period_s)) * line.between(40, 170))
+    assert states(line) == ["confirmed"]
 
 
 @pytest.mark.parametrize(("other", "other_w"), [("heater", 1800), ("motor", 200)])

@@ -16,6 +16,10 @@ from wattwho.records import Floats
 SMALLEST_W = 40.0
 BEFORE, BLOCK = 160, 32
 """The network reads at least this many frames before an edge, and a whole number of these blocks in all."""
+STRIDE = 4
+"""The network gives the load's course once in this many frames."""
+MOVE_SCALE, _LEVEL_SCALE = 0.005, 0.04
+"""As shares of the load. Inputs are linear up to these, and logarithmic beyond."""
 MEASURES = 8
 """A summary begins with this many measures of the load's power, each as the logarithm of its ratio to the first."""
 
@@ -24,12 +28,8 @@ _AGREES_WITHIN = 0.2
 """The step in active power is the rectifier's alone if its harmonics imply that power to within this share."""
 _HANDICAPS = 0.0, 0.04, 0.06, 0.08
 """Added to the misfit of each measure of the step, so that the more exact one wins a tie."""
-_LEVEL_SCALE, _MOVE_SCALE = 0.04, 0.005
-"""As shares of the load. Inputs are linear up to these, and logarithmic beyond."""
 _TURNS = -1j * np.array([0, 0, *ORDERS[2:6]])
 _VIEWS, _IN_THIRD = 7, np.repeat(np.equal(ORDERS, 3), 2).astype(float)
-_OWN_MOVE = 0.35
-"""The largest move, as a share of the load, that is drawn as its own."""
 
 
 class Evidence(NamedTuple):
@@ -38,14 +38,6 @@ class Evidence(NamedTuple):
     """A row for each frame: where it lies from the edge, whether it was seen, and views of the line and its moves."""
     summary: NDArray[np.float32]
     """The measures of the step's power, its shape, and how well pulses fit it."""
-
-    def own_shares(self) -> Floats:
-        """The load's power in each frame since its edge, as a share of its vector: a sum of its likely moves."""
-        moves, strays = np.sinh(self.series[self.series[:, 0] > 0, -2:].T) * _MOVE_SCALE
-        is_own = (np.abs(moves) < _OWN_MOVE) & (strays < 1.5 * np.abs(moves) + 0.01)
-        shares = np.cumsum(moves * is_own)
-        first = np.sort(shares[: 2 * MINUTE])
-        return np.asarray(1 + shares - first[len(first) // 2])
 
 
 def weigh_start(before: Floats, rise: Floats, after: Floats, was_running: bool, balance: float) -> Evidence | None:
@@ -121,7 +113,7 @@ def _fill_series(
             # What the load's own harmonics cannot explain shows that another load moved.
             stray = (level - total(level * row(filter_now, 0)) * row(vector, 0)) * row(IN_HARMONICS, 0)
             move, stray_move = level - last_level, stray - last_stray
-            move_weight = (k > unseen) / _MOVE_SCALE
+            move_weight = (k > unseen) / MOVE_SCALE
             for view in range(len(views)):
                 series[k, 2 + view] = total(level * row(views, view)) / _LEVEL_SCALE
                 series[k, 3 + _VIEWS + view] = total(move * row(views, view)) * move_weight

@@ -123,7 +123,8 @@ class Finder:
     def _find_hidden_start(self) -> None:
         """A soft start under a restless load has no edge, but it lifts the lower envelope."""
         line = self.line
-        step = line.envelopes[-1] - line.envelopes[0]
+        raised = (each.vector for each in self.suspects if each.is_open and each.edge[0] > line.end - 3 * MINUTE)
+        step = line.envelopes[-1] - line.envelopes[0] - sum(raised)
         if not _has_pulses(step, _DRIFT * line.others) or len(line.envelopes) < 3:
             return
         levels = line.vectors(line.end - 3 * MINUTE, line.end) @ nulling_filter(step, line.others, LOADING)

@@ -1,6 +1,7 @@
 """What a suspect's evidence calls for: the triggers of its alarm, each with its reason in words."""
 
 import math
+import statistics
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,6 +23,8 @@ SMALL_SUPPLIES_W = 180.0
 
 _EARLY_MARGIN, _LAST_PROMPT_S = 2.0, 225.0
 """Until then a confirmation needs these log odds more, since one more review falls within five minutes."""
+_LATE_MARGIN, _LATE_S = 1.0, 340.0
+"""After then it needs these more, since each further review is another chance to be wrong."""
 _EARLY_DOUBT = 1.5
 """Look-alikes count this many times more against an early alarm, which can wait for the load's course."""
 _HOPELESS = -5.5
@@ -34,8 +37,8 @@ _LEVEL = -6.0
 """At these log odds from its course, a suspect is followed no more."""
 _SAME_SIZE = 0.12
 """A measured step is more exact than the network's scale, so it stands if the two agree to within this share."""
-_POINT_EVERY = 10
-"""In frames."""
+_POINT_EVERY, _FIRST_POINTS = 3, 10
+"""In strides of the network's course. The median of the first points is the load's first power."""
 
 Calls = Iterator[tuple[Trigger, str]]
 
@@ -65,8 +68,8 @@ class Judge:
     def review(self, suspect: Suspect) -> Calls:
         """From its start, and its first minutes."""
         if suspect.is_pulsed:
-            suspect.verdict = verdict = verdict_on(suspect.evidence)
-            suspect.size_odds = verdict.size_odds(suspect.start_w)
+            verdict, suspect.gains = verdict_on(suspect.evidence)
+            suspect.verdict, suspect.size_odds = verdict, verdict.size_odds(suspect.start_w)
             if abs(verdict.log_scale) > _SAME_SIZE and verdict.supply > 0:
                 suspect.resize(suspect.start_w * math.exp(verdict.log_scale))
         if not (suspect.is_silenced and suspect.alarm):  # an alarm that a user dismissed stays so
@@ -116,34 +119,41 @@ class Judge:
         thresholds, age_s, power_w = self._thresholds, suspect.age_s, suspect.start_w
         doubt = self._look_alikes.doubt(suspect.measured, suspect.start_s)
         odds = both(suspect.verdict.battery, suspect.size_odds) - doubt
+        is_sure = self._is_sure(suspect, doubt)
         if age_s < CONFIRM_AFTER_S:
             is_supply = both(suspect.verdict.supply, suspect.size_odds) >= thresholds.supply
             is_likely = is_supply and odds >= thresholds.withdraw + _EARLY_DOUBT * doubt
         else:
-            is_likely = odds >= thresholds.suspect
+            is_likely = is_sure or odds >= thresholds.suspect
         if suspect.is_open or is_likely:
             self._draw_course(suspect)
         if power_w > LARGEST_W:
             yield "doubt", f" It then settled at {power_w:.0f} W, which is more than a charger draws."
         elif is_likely and not self._is_part_of_an_alarm(suspect):
             yield "raise", ""
-            may_be_several = suspect.was_running and min(suspect.measured[0], power_w) < SMALL_SUPPLIES_W
-            # Less is asked where the start was not seen, which happens only once after each gap.
-            has_start = not suspect.was_running and suspect.edge != BEFORE_RESTART
-            needed = thresholds.confirm if has_start else thresholds.suspect
-            needed += _EARLY_MARGIN * (age_s < _LAST_PROMPT_S)
-            if odds >= needed and age_s >= CONFIRM_AFTER_S and not may_be_several:
+            if is_sure:
                 held = f"held steady at {power_w:.0f} W for {age_s / 60:.0f} minutes"
                 yield "confirm", f" It then {held}, as a charger does."
         elif suspect.is_open and age_s >= CONFIRM_AFTER_S and (odds < thresholds.withdraw or not suspect.is_young):
             low_w, high_w = np.percentile([watts for _, watts in suspect.course.points], [2, 98])
             yield "doubt", f" Its start and its course since ({low_w:.0f} to {high_w:.0f} W) were not a charger's."
 
+    def _is_sure(self, suspect: Suspect, doubt: float) -> bool:
+        age_s, thresholds = suspect.age_s, self._thresholds
+        may_be_several = suspect.was_running and min(suspect.measured[0], suspect.start_w) < SMALL_SUPPLIES_W
+        if age_s < CONFIRM_AFTER_S or may_be_several:
+            return False
+        # Less is asked where the start was not seen, which happens only once after each gap.
+        has_start = not suspect.was_running and suspect.edge != BEFORE_RESTART
+        needed = thresholds.confirm if has_start else thresholds.suspect
+        needed += _EARLY_MARGIN * (age_s < _LAST_PROMPT_S) + _LATE_MARGIN * (age_s > _LATE_S)
+        return both(suspect.verdict.battery_in_a_home, suspect.size_odds) - doubt >= needed
+
     def _draw_course(self, suspect: Suspect) -> None:
-        if suspect.evidence and suspect.is_young and suspect.course.stage == "constant_current":
-            powers_w, line = suspect.start_w * suspect.evidence.own_shares(), self.finder.line
-            first, numbers = max(suspect.edge[1], 0), range(0, len(powers_w), _POINT_EVERY)
-            fresh = [(line.time_s(first + n), round(float(powers_w[n]), 2)) for n in numbers]
+        if suspect.gains and suspect.is_young and suspect.course.stage == "constant_current":
+            gains, line, first = list(suspect.gains.items())[::_POINT_EVERY], self.finder.line, max(suspect.edge[1], 0)
+            usual = statistics.median(gain for _, gain in gains[:_FIRST_POINTS])
+            fresh = [(line.time_s(first + n), round(suspect.start_w * (1 + gain - usual), 2)) for n, gain in gains]
             suspect.course.points = [each for each in suspect.course.points if each[0] < fresh[0][0]] + fresh
 
 

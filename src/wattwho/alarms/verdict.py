@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from wattwho.alarms.evidence import Evidence
+from wattwho.alarms.evidence import STRIDE, Evidence
 from wattwho.errors import InputError
 from wattwho.networks import open_network
 
@@ -17,6 +17,9 @@ FOLDER = Path(__file__).parents[1] / "models" / "alarm"
 LAPTOP_W = 72.5
 """A laptop charges at up to 70 W, and the commonest e-bike charger from 75 W."""
 _WELL_WITHIN = 0.06
+_SUPPLY_SHIFT, _BATTERY_SHIFT = -1.0, 1.4
+"""Log odds. Training has more chargers in hard places than homes have, and more computers that start as cleanly.
+They were chosen on 600 lived days and 945 busy scenes."""
 _DEFAULTS = -2.5, -0.3, 0.8, 0.7, 4.0
 
 
@@ -37,6 +40,12 @@ class Verdict(NamedTuple):
     @property
     def is_measured_well(self) -> bool:
         return abs(self.log_scale) + math.exp(self.log_spread) < _WELL_WITHIN
+
+    @property
+    def battery_in_a_home(self) -> float:
+        """`battery`, with a home's priors for the two questions in it (Saerens et al. 2002)."""
+        log_chance = min(np.logaddexp(0, -self.supply) - np.logaddexp(0, -self.battery), -0.005)
+        return both(self.supply + _SUPPLY_SHIFT, log_chance - math.log(-math.expm1(log_chance)) + _BATTERY_SHIFT)
 
     def size_odds(self, step_w: float) -> float:
         """The log odds that it draws more than a laptop does."""
@@ -69,8 +78,12 @@ class Thresholds(NamedTuple):
         return cls(*(each + shift for each in _DEFAULTS))
 
 
-def verdict_on(evidence: Evidence) -> Verdict:
-    return Verdict(*outputs_of("model", series=evidence.series, summary=evidence.summary).tolist())
+def verdict_on(evidence: Evidence) -> tuple[Verdict, dict[int, float]]:
+    """With the load's course: by some of the frames since its edge, the share of its step that it has gained."""
+    outputs, fields = outputs_of("model", series=evidence.series, summary=evidence.summary), len(Verdict._fields)
+    numbers = np.sinh(evidence.series[STRIDE - 1 :: STRIDE, 0]).round().astype(int) - 1
+    gains = dict(zip(numbers[numbers >= 0].tolist(), outputs[fields:][numbers >= 0].tolist(), strict=True))
+    return Verdict(*outputs[:fields].tolist()), gains
 
 
 def outputs_of(network: str, **inputs: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -92,6 +92,14 @@ def wander(rng: Rng, seconds: int, manner: str | None = None) -> Floats:
     )
 
 
+def flicker(rng: Rng, seconds: int) -> Floats:
+    """A course of about unit variance that moves in every second, and goes nowhere."""
+    if rng.random() < 0.3:
+        return rng.normal(size=seconds)
+    angles = 2 * np.pi * np.arange(seconds) / spread(rng, 2, 5) + rng.uniform(0, 7)
+    return np.asarray(np.sqrt(2) * np.sin(angles))
+
+
 def ramp(seconds: int, start_s: float, length_s: float) -> Floats:
     """From 0 to 1."""
     return np.clip((np.arange(seconds) + 1 - start_s) / max(length_s, 1), 0, 1)

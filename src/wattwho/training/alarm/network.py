@@ -2,11 +2,16 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from wattwho.alarms.evidence import MEASURES
+from wattwho.alarms.evidence import MEASURES, MOVE_SCALE, STRIDE
 
-_WIDTH, _HIDDEN = 64, 128
-_STRIDE = 4
+_WIDTH, _HIDDEN, _COURSE_WIDTH = 64, 128, 32
+_MOVES = slice(10, 17, 2)
+"""The columns of a series that read a move in the power, the third harmonic, the higher ones and all of them."""
+_MOVES_A_STRIDE = 4 * STRIDE
+_COURSE_LAGS = 1, 2, 4, 8
+"""In strides."""
 _JITTER = 0.05
 _PLACES = -100.0, -6.0, 0.0, 6.0, 40.0, 250.0
 """In frames from the edge. Each is the middle of one pool."""
@@ -23,7 +28,11 @@ _ROW = [1, 1, 1, 1, 1, 8]
 class StartNetwork(nn.Module):
     """Convolutions over the frames, pooled by where they lie from the edge.
 
-    `summaries` are examples, from which its inputs are standardised. The outputs are the fields of a Verdict.
+    It first decides how much of each move is the load's own, and adds those up to the load's course. Training knows
+    the true course, which teaches far more than one label for each start does.
+
+    `summaries` are examples, from which its inputs are standardised. The outputs are the fields of a Verdict, and
+    then the course at the end of each stride, as a share of the load that it has gained since its edge.
     """
 
     mean: Tensor
@@ -35,12 +44,18 @@ class StartNetwork(nn.Module):
         self.register_buffer("mean", summaries.mean(0))
         self.register_buffer("scale", 1 / (summaries.std(0) + 0.02))
         self.register_buffer("places", torch.tensor(_PLACES).asinh()[:, None])
-        self.frames, self.pairs = nn.Linear(channels, _WIDTH // 2), nn.Linear(2 * _WIDTH, _WIDTH)
-        self.moves = nn.Linear(_WIDTH // 2 * _STRIDE, _WIDTH)
+        self.frames, self.neighbours = nn.Linear(channels, _WIDTH // 2), nn.Linear(3 * _WIDTH, _WIDTH)
+        self.strides, self.gates = nn.Linear(_WIDTH // 2 * STRIDE, _WIDTH), nn.Linear(_WIDTH, _MOVES_A_STRIDE)
+        self.courses = nn.Sequential(
+            nn.Linear(len(_COURSE_LAGS) + 2, _COURSE_WIDTH),
+            nn.ReLU(),
+            nn.Linear(_COURSE_WIDTH, _COURSE_WIDTH),
+            nn.ReLU(),
+        )
         facts = summaries.shape[1] + MEASURES
         self.context = nn.Sequential(nn.Linear(facts, _WIDTH), nn.SiLU())
         self.gains = nn.Linear(_WIDTH, _WIDTH)
-        pooled = _WIDTH * (len(_PLACES) + 2) + facts
+        pooled = (_WIDTH + _COURSE_WIDTH) * (len(_PLACES) + 1) + _WIDTH + facts
         self.head = nn.Sequential(
             nn.Dropout(0.1),
             nn.Linear(pooled, _HIDDEN),
@@ -58,9 +73,13 @@ class StartNetwork(nn.Module):
             summary = summary + _JITTER * torch.randn_like(summary)
         context = self.context(summary)
         # Convolutions are written as products, which is twice as quick at this width.
-        steps = self.moves(self.frames(series).relu_().reshape(count, -1, _WIDTH // 2 * _STRIDE)).relu_()
-        steps = (self.pairs(torch.cat([steps[:, :-1], steps[:, 1:]], 2)) + self.gains(context)[:, None]).relu_()
-        place, is_seen = series[:, None, _STRIDE::_STRIDE, 0], series[:, None, _STRIDE::_STRIDE, 1]
+        steps = self.strides(self.frames(series).relu_().reshape(count, -1, _WIDTH // 2 * STRIDE)).relu_()
+        padded = functional.pad(steps, (0, 0, 1, 1))
+        steps = self.neighbours(torch.cat([padded[:, :-2], steps, padded[:, 2:]], 2))
+        steps = (steps + self.gains(context)[:, None]).relu_()
+        course, course_steps = self._course(series, steps)
+        steps = torch.cat([steps, course_steps], 2)
+        place, is_seen = series[:, None, STRIDE // 2 :: STRIDE, 0], series[:, None, STRIDE // 2 :: STRIDE, 1]
         weights = torch.exp(-((place - self.places) ** 2) / 2) * is_seen
         pools = torch.cat(
             [weights / (weights.sum(2, keepdim=True) + 0.3) @ steps, steps[:, -_RECENT:].mean(1, keepdim=True)], 1
@@ -70,7 +89,16 @@ class StartNetwork(nn.Module):
         odds, correction, spread, choice = outputs.split([3, 1, 1, MEASURES], 1)
         # One of the measures is mostly exact, so it chooses among them and seldom needs to correct that.
         log_scale = (choice.softmax(1) * measures).sum(1, keepdim=True) + 0.02 * correction * (1 + correction.abs())
-        return torch.cat([odds, log_scale, spread.clamp(min=-3) - 2.5], 1)
+        return torch.cat([odds, log_scale, spread.clamp(min=-3) - 2.5, course * MOVE_SCALE], 1)
+
+    def _course(self, series: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+        """The sum of the load's own moves since its edge, and what that says in each stride."""
+        moves = series[..., _MOVES].sinh() * (series[..., :1] > 1)
+        gates = (self.gates(steps) - 2).sigmoid()
+        course = (gates * moves.reshape(series.shape[0], -1, _MOVES_A_STRIDE)).sum(2).cumsum(1)
+        changes = [course - functional.pad(course, (lag, 0))[:, :-lag] for lag in _COURSE_LAGS]
+        views = torch.cat([torch.stack([*changes, course], 2).asinh(), 4 * gates.mean(2, keepdim=True)], 2)
+        return course, self.courses(views)
 
 
 class RiseNetwork(nn.Module):

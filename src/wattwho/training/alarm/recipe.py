@@ -12,9 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wattwho.alarms.evidence import MOVE_SCALE, STRIDE
 from wattwho.datasets import open_dataset
 from wattwho.errors import InputError
 from wattwho.progress import progress_bar
@@ -39,12 +42,15 @@ TRACE_CREDITS = (
     "http://www.tracebase.org under the Open Database License (ODbL); kinds are model-labelled",
     "Charge curves logged by Colin Winslow (MIT) and Hilo Software (MIT)",
 )
-_SCENES = [Stock.busy_scene] * 8 + [Stock.scene] * 14 + [close_call] * 24
+_SCENES = [Stock.busy_scene] * 14 + [Stock.scene] * 14 + [close_call] * 24
 _COURSES = 250
 """What is made of each stock."""
-_SCALE_WEIGHT, _SHARE_WEIGHT = 0.15, 2.0
+_STOCKS_A_JOB = 25
+_SCALE_WEIGHT, _COURSE_WEIGHT, _SHARE_WEIGHT = 0.15, 1.0, 2.0
+_COURSE_LAGS = 1, 4
+"""In strides. A course is judged by its changes over these."""
 _USUAL_ROWS = 20
-_HARD_LOSS, _LEAST_CHANCE = 0.06, 0.2
+_HARD_LOSS, _LEAST_CHANCE = 0.12, 0.12
 """Where an example's first two losses were small, it is taken at a chance in proportion to them."""
 
 Examples = dict[int, list[Tensor]]
@@ -63,7 +69,9 @@ class Task(NamedTuple):
     batch_rows: int
 
 
-def _start_losses(network: nn.Module, series: Tensor, summaries: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+def _start_losses(
+    network: nn.Module, series: Tensor, summaries: Tensor, targets: Tensor, weights: Tensor, courses: Tensor
+) -> Tensor:
     outputs = network(series.mul_(SERIES_STEP), summaries)
     supply, battery, continues = functional.binary_cross_entropy_with_logits(
         outputs[:, :3], targets[:, :3], reduction="none"
@@ -71,7 +79,12 @@ def _start_losses(network: nn.Module, series: Tensor, summaries: Tensor, targets
     # The scale's error is taken to have a logistic distribution.
     errors = (outputs[:, 3] - targets[:, 3]) * torch.exp(-outputs[:, 4])
     scale = _SCALE_WEIGHT * (outputs[:, 4] + errors + 2 * functional.softplus(-errors))
-    return torch.stack([battery, supply, continues * targets[:, 1], scale * targets[:, 0]], 1) * weights[:, None]
+    # The course's errors are taken to have a Cauchy distribution, since another load's step can pass for its own.
+    errors = (outputs[:, 5:] - courses) / MOVE_SCALE
+    changes = ((errors[:, lag:] - errors[:, :-lag]).square() / math.sqrt(lag * STRIDE) for lag in _COURSE_LAGS)
+    course = _COURSE_WEIGHT * torch.stack([each.log1p().mean(1) for each in changes]).mean(0)
+    losses = [battery, supply, continues * targets[:, 1], (scale + course) * targets[:, 0]]
+    return torch.stack(losses, 1) * weights[:, None]
 
 
 def _rise_losses(network: nn.Module, rows: Tensor, facts: Tensor, shares: Tensor, is_charging: Tensor) -> Tensor:
@@ -90,8 +103,8 @@ START = Task(
     lambda stock: (each for make in _SCENES for each in examples(make(stock), stock.rng)),
     _start_network,
     _start_losses,
-    stocks=1000,
-    epochs=9,
+    stocks=1750,
+    epochs=10,
     learning_rate=4e-3,
     batch_rows=48_000,
 )
@@ -134,16 +147,30 @@ def kept_in(takes: Sequence[Take]) -> list[Take]:
 
 
 def examples_of(task: Task, traces: MeasuredLoads, takes: Sequence[Take], seed: list[int]) -> Examples:
-    by_length = defaultdict(list)
-    with progress_bar("Making scenes", task.stocks) as advance:
-        for number in range(task.stocks):
-            for example in task.examples(Stock(np.random.default_rng([*seed, number]), traces, takes)):
-                by_length[len(example[0])].append(example)
+    seeds, by_length = [[*seed, number] for number in range(task.stocks)], defaultdict(list)
+    jobs = [
+        delayed(_columns_of)(task, traces, takes, seeds[first : first + _STOCKS_A_JOB])
+        for first in range(0, task.stocks, _STOCKS_A_JOB)
+    ]
+    with progress_bar("Making scenes", len(jobs)) as advance:
+        for found in Parallel(-1 if len(jobs) > 1 else 1, return_as="generator", max_nbytes=None)(jobs):
+            for length, columns in found.items():
+                by_length[length].append(columns)
             advance()
     return {
-        length: [torch.from_numpy(np.array(column)) for column in zip(*by_length.pop(length), strict=True)]
+        length: [torch.from_numpy(np.concatenate(parts)) for parts in zip(*by_length.pop(length), strict=True)]
         for length in sorted(by_length)
     }
+
+
+def _columns_of(
+    task: Task, traces: MeasuredLoads, takes: Sequence[Take], seeds: list[list[int]]
+) -> dict[int, list[NDArray[Any]]]:
+    by_length = defaultdict(list)
+    for seed in seeds:
+        for example in task.examples(Stock(np.random.default_rng(seed), traces, takes)):
+            by_length[len(example[0])].append(example)
+    return {length: [np.array(column) for column in zip(*rows, strict=True)] for length, rows in by_length.items()}
 
 
 def _batches(task: Task, chances: dict[int, Tensor]) -> Iterator[tuple[int, Tensor]]:

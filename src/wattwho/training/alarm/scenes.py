@@ -35,7 +35,7 @@ _LIVED = {("washing_machine", None): 2.5, ("fridge", "inverter"): 2.5, ("fridge"
           ("vacuum_cleaner", None): 1, ("power_tool", None): 0.5, ("television", None): 1, ("computer", None): 1,
           ("lamp", "dimmed"): 0.3}  # fmt: skip
 _RESTLESS = {"computer": 1, "drum": 1}
-_BUSY = {"made": 2, "recorded": 2, "linear": 0.15}
+_BUSY = {"made": 2, "recorded": 2, "laptop": 0.35, "linear": 0.15}
 _ON_ONE_SWITCH = {"linear": 3, "made": 1, "recorded": 1, "small": 0.5, "screen": 0.5}
 
 
@@ -218,6 +218,9 @@ class Stock:
             return self.screen(watts * pick(rng, {1.0: 2, spread(rng, 0.7, 1.6): 1}))
         if sort == "small":
             return self.battery(rng.uniform(12, 70), on_s, off_s, most_w=70)
+        if sort == "laptop":
+            course = 1 + spread(rng, 0.01, 0.15) * behaviours.flicker(rng, SECONDS)
+            return self.supply(spread(rng, 12, 65) * course.clip(0.3) * _is_on(on_s, off_s))
         if sort == "strip":
             return self.strip(on_s)
         if sort == "lived":
@@ -238,13 +241,14 @@ class Stock:
         if sort == "brushed":
             loads = [each for each in self.recorded + self.made["brushed_motor"][:3] if each.type == "brushed_motor"]
             course = 1 + spread(rng, 0.002, 0.06) * behaviours.wander(rng, SECONDS)
-            is_on = (on_s <= np.arange(SECONDS)) & (np.arange(SECONDS) < off_s)
-            return self.shaped(one_of(rng, loads), spread(rng, 200, 2000) * course * is_on)
+            return self.shaped(one_of(rng, loads), spread(rng, 200, 2000) * course * _is_on(on_s, off_s))
         if sort == "linear":
             kind = pick(rng, {"heater": 2, "motor": 2, "compressor": 1, "filament_lamp": 1})
             return self.played(one_of(rng, self.made[kind]), on_s, SECONDS) * spread(rng, 0.7, 3)
         loads = self.recorded if sort == "recorded" and self.recorded else one_of(rng, list(self.made.values()))
-        return self.played(one_of(rng, loads), on_s, off_s)
+        played = self.played(one_of(rng, loads), on_s, off_s)
+        depth = pick(rng, {0.0: 3, spread(rng, 0.3, 8) / (np.abs(played[:, 0]).max() + 30): 1})
+        return np.asarray(played * (1 + depth * behaviours.flicker(rng, SECONDS))[:, None])
 
     def scene(self) -> Scene:
         """Up to two chargers among a home's usual loads."""
@@ -272,7 +276,7 @@ class Stock:
         loads = [self.supply(np.full(SECONDS, rng.uniform(3, 35)))]
         loads += [self.other_load(on_s, _BUSY, 120) for on_s in rng.integers(10, BUSY_S, rng.integers(10, 42)).tolist()]
         start_s, power_w = pick(rng, {8: 1, int(rng.integers(8, 200)): 1}), spread(rng, 90, 540)
-        role = pick(rng, {"computer": 3.5, "charger": 3.5, "brief charges": 3})
+        role = pick(rng, {"computer": 4, "charger": 4.5, "brief charges": 1.7})
         if role == "computer":
             loads.append(self.supply(power_w * behaviours.computer(rng, SECONDS, start_s)))
         elif role == "charger":
@@ -300,6 +304,10 @@ class Stock:
         scene = Scene(frames, self._supplies, self._has_drum, others)
         self._supplies, self._has_drum = [], False
         return scene
+
+
+def _is_on(on_s: int, off_s: int) -> Floats:
+    return np.asarray((on_s <= np.arange(SECONDS)) & (np.arange(SECONDS) < off_s), float)
 
 
 def _blend(table: Phasors, places: Floats) -> Phasors:
