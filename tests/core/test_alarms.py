@@ -204,6 +204,16 @@ def test_a_charger_that_is_plugged_in_again_and_again_raises_one_alarm_each_time
     assert [each.cleared_s for each in alarms] == pytest.approx([70, 150, 230], abs=5)
 
 
+@pytest.mark.parametrize("design", ["capacitor", "choke"])
+def test_a_small_charger_s_stop_is_seen_while_large_distorted_loads_switch(design):
+    rng = np.random.default_rng(2)
+    others = [(f"{kind} {n}", MAKERS[kind](rng, GRID)) for kind in ("microwave", "brushed_motor") for n in range(4)]
+    uses = [Use("bike", charger(rng, GRID, 130, design), 8, 152), *busy_schedule(rng, GRID, others, 25, 145, 7)]
+    uses = [uses[0], *(replace(use, off_s=None) if use.off_s > 145 else use for use in uses[1:])]
+    alarm = analyze(Home(uses, 180, GRID, Sensor(rate=1600)).waveform()).alarms[0]
+    assert 152 < alarm.cleared_s < 162
+
+
 def test_a_charger_that_is_tried_for_five_minutes_at_a_time_is_confirmed_each_time():
     monitor, trial = Monitor(1600), Line(520, 1600).rectifier(15, 0).rectifier(200, 210, 510).waveform()
     alarms = alarms_in([record for _ in range(8) for record in monitor.push(trial)])

@@ -13,12 +13,13 @@ from wattwho.records import Floats
 LEAST_ROOM = 0.4
 """A load has stopped if the line could not hold this share of it."""
 _EXACT_STOP, _SAME_STOP, _LOOSE_STOP = 0.15, 0.22, 0.5
-"""How far a fall may differ from a suspect and be its stop: if the power rose, as a rule, and if the line has hardly
+"""How far a fall may differ from a suspect and be its stop: in all orders, as a rule, and if the line has hardly
 room for it."""
 _OPEN_FIRST = 0.1
 """A suspect with no alarm is not followed, so it may have stopped long ago. It must fit a fall this much better."""
-_UNUSUAL = 4.5
-"""In standard deviations of the restless loads' moves. A smaller fall is a stop only if the line bears it out."""
+_UNUSUAL, _BY_CHANCE = 4.5, 2.5
+"""In standard deviations of the restless loads' moves. A fall under the first is a stop only if it is exact or the line
+bears it out. Under the second it must be more exact in proportion."""
 _FUNDAMENTAL, _THIRD, _LOW_END, _HIGH_END = np.array([0, HARMONICS.start, LOW_ORDERS.stop, HARMONICS.stop])
 """NumPy's integers, since numba compiles a function again for each plain one."""
 
@@ -63,12 +64,17 @@ def _stop_error(
         if n > 1:
             error = min(error, _misfit(vectors[n - 2], vectors[n], shape, power_w, _FUNDAMENTAL, _LOW_END))
     # A start can take harmonics away, as a microwave's cancel a choke's.
-    if deepest_w < power_w / 3 and not (is_pulsed and _misfit(before, after, shape, power_w, first, end) < _EXACT_STOP):
+    in_all_orders = _misfit(before, after, shape, power_w, first, end)
+    if deepest_w < power_w / 3 and not (is_pulsed and in_all_orders < _EXACT_STOP):
         return math.inf
     size = squares = departure = 0.0
     for k in range(first, end):
         size, squares = size + (power_w * shape[k]) ** 2.0, squares + after[k] ** 2.0
         departure += (after[k] - base[k]) ** 2.0
+    # The more the other loads move, the closer one of their falls can come by chance.
+    exact = _EXACT_STOP * min(math.sqrt(size / (restless + 1e-9)) / _BY_CHANCE, 1.0)
+    if min(in_all_orders, _misfit(before, after, shape, power_w, _FUNDAMENTAL, end)) < exact:
+        return error
     is_tight = squares < 0.8**2 * size or departure < 0.6**2 * size
     has_no_room = squares < LEAST_ROOM**2 * size and after[0] < before[0]
     allowed = _LOOSE_STOP if is_tight else _SAME_STOP * (size > _UNUSUAL**2 * restless)
