@@ -1,4 +1,4 @@
-"""How the alarm does, as Markdown: `python -m benchmarks.alarms [--model DIR] days|verdicts|pairs|scenes|sets|pfc`."""
+"""How the alarm does, as Markdown: `python -m benchmarks.alarms [--model DIR] COMMAND`."""
 
 import itertools
 import tempfile
@@ -20,11 +20,12 @@ from wattwho.datasets import open_dataset
 from wattwho.evaluation.charges import rate_interval, share_interval
 from wattwho.evaluation.days import Ratio, add_charges, match_charges
 from wattwho.evaluation.homes import result_of, result_of_chunks
+from wattwho.evaluation.scenes import score
 from wattwho.simulation import MAKERS, Home, Sensor, Use, busy_schedule, charger, computer, random_grid
 from wattwho.simulation.chance import one_of, spread
 from wattwho.simulation.homes import HOUSEHOLD, standby
 from wattwho.simulation.replay import read_takes
-from wattwho.simulation.scenes import SCORED_FROM_W
+from wattwho.simulation.scenes import SCORED_FROM_W, scene
 
 FIRST_SEED = 20_000
 """Lower seeds were used to train the model and to choose the thresholds."""
@@ -82,6 +83,24 @@ def verdicts(corpus: Path | None = None, scenes: int = 100):
         firsts_s = [min(waits) for result in results if (waits := waits_s(result, 8))]
         latest = f"{max(firsts_s):.0f} s" if firsts_s else ""
         table.add(name, scenes, sum(bool(result.alarms) for result in results), len(firsts_s), latest)
+    print(table.markdown())
+
+
+@app.command()
+def brief(corpus: Path, count: int = 60):
+    """Charges of a minute or so among twelve recorded appliances, which are raised and cleared but not confirmed."""
+    takes, names = read_takes(open_dataset(corpus).classes()), ["starts", "recall", "cleared"]
+    small = [take for take in takes if take.type != "ev_charger"]
+    table = Table("Brief charges", ["Scenes", *(f"`ebike_{name}`" for name in names), "`false_alarms`"])
+    for name, own, settings in (
+        ("6.4 kHz", small, {}),
+        ("1.6 kHz", small, {"rate": 1600.0}),
+        ("120 V, with no recorded starts", small, {"volts": 120.0, "with_starts": False}),
+        ("With cars' chargers among the appliances", takes, {}),
+    ):
+        homes = [scene(FIRST_SEED + n, own, mains_hz=(50, 60)[n % 2], **settings) for n in range(count)]
+        figures = score((home.truth(), result_of(home).to_dict()) for home in homes)
+        table.add(name, *(f"{figures[f'ebike_{each}']:.3g}" for each in names), figures["false_alarms"])
     print(table.markdown())
 
 

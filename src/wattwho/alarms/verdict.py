@@ -43,7 +43,7 @@ class Verdict(NamedTuple):
 
     @property
     def battery_in_a_home(self) -> float:
-        """`battery`, with a home's priors for the two questions in it (Saerens et al. 2002)."""
+        """`battery`, with the priors of a home for its two parts: that it is a supply, and that this charges."""
         log_chance = min(np.logaddexp(0, -self.supply) - np.logaddexp(0, -self.battery), -0.005)
         return both(self.supply + _SUPPLY_SHIFT, log_chance - math.log(-math.expm1(log_chance)) + _BATTERY_SHIFT)
 
