@@ -28,7 +28,7 @@ from wattwho.simulation.replay import read_takes
 from wattwho.simulation.scenes import SCORED_FROM_W, scene
 
 FIRST_SEED = 20_000
-"""Lower seeds were used to train the model and to choose the thresholds."""
+"""Lower seeds were used to train the model and to choose the thresholds. So were the next 100 lived homes."""
 
 FRAMES_A_READING = 15
 """The detector brings 5 on a busy line, and up to 30 on a calm one."""
@@ -145,12 +145,13 @@ def days(
     homes: int = 100,
     sensitivity: Annotated[list[float] | None, typer.Option()] = None,
     samples: Annotated[bool, typer.Option(help="Render each home at 1.6 kHz, and run the whole monitor.")] = False,
+    first_seed: int = FIRST_SEED + 100,
 ):
     """Three lived days of each home, from the measured devices that are kept out. See `composed`."""
     tallies = {each: Counter() for each in sensitivity or (0.25, 0.5, 0.75)}
     with tempfile.TemporaryDirectory() as library:
         composed.kept_out_library(folder, Path(library))
-        for seed in range(FIRST_SEED, FIRST_SEED + homes):
+        for seed in range(first_seed, first_seed + homes):
             frames, truth = composed.composed_home(folder, library, seed, 3)
             for each, tally in tallies.items():
                 home = samples and composed.composer_home(folder, library, seed, 3)

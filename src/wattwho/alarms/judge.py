@@ -25,6 +25,8 @@ _EARLY_MARGIN, _LAST_PROMPT_S = 2.0, 225.0
 """Until then a confirmation needs these log odds more, since one more review falls within five minutes."""
 _LATE_MARGIN, _LATE_S = 1.0, 340.0
 """After then it needs these more, since each further review is another chance to be wrong."""
+_NO_START_ALLOWANCE = 2.3
+"""A load whose start was not seen needs these less. That happens only once after each gap, so it seldom costs."""
 _EARLY_DOUBT = 1.5
 """Look-alikes count this many times more against an early alarm, which can wait for the load's course."""
 _HOPELESS = -5.5
@@ -139,13 +141,12 @@ class Judge:
             yield "doubt", f" Its start and its course since ({low_w:.0f} to {high_w:.0f} W) were not a charger's."
 
     def _is_sure(self, suspect: Suspect, doubt: float) -> bool:
-        age_s, thresholds = suspect.age_s, self._thresholds
+        age_s = suspect.age_s
         may_be_several = suspect.was_running and min(suspect.measured[0], suspect.start_w) < SMALL_SUPPLIES_W
         if age_s < CONFIRM_AFTER_S or may_be_several:
             return False
-        # Less is asked where the start was not seen, which happens only once after each gap.
         has_start = not suspect.was_running and suspect.edge != BEFORE_RESTART
-        needed = thresholds.confirm if has_start else thresholds.suspect
+        needed = self._thresholds.confirm - _NO_START_ALLOWANCE * (not has_start)
         needed += _EARLY_MARGIN * (age_s < _LAST_PROMPT_S) + _LATE_MARGIN * (age_s > _LATE_S)
         return both(suspect.verdict.battery_in_a_home, suspect.size_odds) - doubt >= needed
 

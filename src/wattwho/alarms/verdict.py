@@ -17,9 +17,9 @@ FOLDER = Path(__file__).parents[1] / "models" / "alarm"
 LAPTOP_W = 72.5
 """A laptop charges at up to 70 W, and the commonest e-bike charger from 75 W."""
 _WELL_WITHIN = 0.06
-_SUPPLY_SHIFT, _BATTERY_SHIFT = -1.0, 1.4
-"""Log odds. Training has more chargers in hard places than homes have, and more computers that start as cleanly.
-They were chosen on 600 lived days and 945 busy scenes."""
+_CLEAN_FROM, _CLEAN_SLOPE, _CLEAN_MOST = 3.0, 0.3, 1.5
+"""Where the log odds of a supply pass the first, those of a battery gain this share of the excess, up to the third.
+They were chosen on 900 lived days and 945 busy scenes."""
 _DEFAULTS = -2.5, -0.3, 0.8, 0.7, 4.0
 
 
@@ -43,9 +43,8 @@ class Verdict(NamedTuple):
 
     @property
     def battery_in_a_home(self) -> float:
-        """`battery`, with the priors of a home for its two parts: that it is a supply, and that this charges."""
-        log_chance = min(np.logaddexp(0, -self.supply) - np.logaddexp(0, -self.battery), -0.005)
-        return both(self.supply + _SUPPLY_SHIFT, log_chance - math.log(-math.expm1(log_chance)) + _BATTERY_SHIFT)
+        """`battery`, calibrated: computers that start as cleanly as a charger are rarer in homes than in training."""
+        return self.battery + min(_CLEAN_SLOPE * max(self.supply - _CLEAN_FROM, 0), _CLEAN_MOST)
 
     def size_odds(self, step_w: float) -> float:
         """The log odds that it draws more than a laptop does."""
