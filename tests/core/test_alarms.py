@@ -76,6 +76,13 @@ def test_a_charge_that_was_running_under_a_heater_at_the_start_is_found():
     assert "already running" in alarm.evidence
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_large_charger_that_was_running_at_the_start_is_confirmed(seed):
+    rng = np.random.default_rng(seed)
+    bike = charger(rng, GRID, rng.uniform(200, 600), ("capacitor", "choke")[seed % 2])
+    assert states(Home([Use("bike", bike, -60)], 300, GRID, Sensor(rate=1600), seed=seed)) == ["confirmed"]
+
+
 @pytest.mark.parametrize("starts_s", [(0, 0, 0), (20, 24, 31), (20, 60, 130)])
 def test_small_supplies_that_add_up_are_not_confirmed(starts_s):
     line = Line(420, 3200)

@@ -25,7 +25,7 @@ _EARLY_MARGIN, _LAST_PROMPT_S = 2.0, 225.0
 """Until then a confirmation needs these log odds more, since one more review falls within five minutes."""
 _LATE_MARGIN, _LATE_S = 1.0, 340.0
 """After then it needs these more, since each further review is another chance to be wrong."""
-_NO_START_ALLOWANCE = 2.3
+_NO_START_ALLOWANCE = 2.9
 """A load whose start was not seen needs these less. That happens only once after each gap, so it seldom costs."""
 _EARLY_DOUBT = 1.5
 """Look-alikes count this many times more against an early alarm, which can wait for the load's course."""
