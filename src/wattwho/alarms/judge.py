@@ -151,8 +151,9 @@ class Judge:
         return both(suspect.verdict.battery_in_a_home, suspect.size_odds) - doubt >= needed
 
     def _draw_course(self, suspect: Suspect) -> None:
-        if suspect.gains and suspect.is_young and suspect.course.stage == "constant_current":
-            gains, line, first = list(suspect.gains.items())[::_POINT_EVERY], self.finder.line, max(suspect.edge[1], 0)
+        gains = suspect.gains.by_frame()[::_POINT_EVERY] if suspect.gains else []
+        if gains and suspect.is_young and suspect.course.stage == "constant_current":
+            line, first = self.finder.line, max(suspect.edge[1], 0)
             usual = statistics.median(gain for _, gain in gains[:_FIRST_POINTS])
             fresh = [(line.time_s(first + n), round(suspect.start_w * (1 + gain - usual), 2)) for n, gain in gains]
             suspect.course.points = [each for each in suspect.course.points if each[0] < fresh[0][0]] + fresh

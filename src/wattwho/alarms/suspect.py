@@ -49,8 +49,8 @@ class Suspect:
     next_review: int | None = 0
     evidence: Annotated[Any, Field(exclude=True)] = None
     """The Evidence of its latest review."""
-    gains: Annotated[dict[int, float], Field(exclude=True)] = field(default_factory=dict)
-    """Its course by that review. See `verdict_on`."""
+    gains: Annotated[Any, Field(exclude=True)] = None
+    """Its Gains by that review."""
     verdict: Verdict = _NO_VERDICT
     size_odds: float = -99.0
     """The log odds that it draws more than a laptop does."""

@@ -51,6 +51,19 @@ class Verdict(NamedTuple):
         return (math.log(step_w / LAPTOP_W) + self.log_scale) / math.exp(self.log_spread)
 
 
+class Gains(NamedTuple):
+    """A load's course as the network reads it: the share of its step that it has gained, at some of the frames."""
+
+    places: NDArray[np.float32]
+    """As the series gives them."""
+    shares: NDArray[np.float32]
+
+    def by_frame(self) -> list[tuple[int, float]]:
+        """For the frames since its edge, which count from 0."""
+        numbers = np.sinh(self.places).round().astype(int) - 1
+        return list(dict(zip(numbers[numbers >= 0].tolist(), self.shares[numbers >= 0].tolist(), strict=True)).items())
+
+
 def both(one: float, other: float) -> float:
     """The log odds that two independent things are both true."""
     least = min(one, other, one + other)
@@ -77,12 +90,9 @@ class Thresholds(NamedTuple):
         return cls(*(each + shift for each in _DEFAULTS))
 
 
-def verdict_on(evidence: Evidence) -> tuple[Verdict, dict[int, float]]:
-    """With the load's course: by some of the frames since its edge, the share of its step that it has gained."""
+def verdict_on(evidence: Evidence) -> tuple[Verdict, Gains]:
     outputs, fields = outputs_of("model", series=evidence.series, summary=evidence.summary), len(Verdict._fields)
-    numbers = np.sinh(evidence.series[STRIDE - 1 :: STRIDE, 0]).round().astype(int) - 1
-    gains = dict(zip(numbers[numbers >= 0].tolist(), outputs[fields:][numbers >= 0].tolist(), strict=True))
-    return Verdict(*outputs[:fields].tolist()), gains
+    return Verdict(*outputs[:fields].tolist()), Gains(evidence.series[STRIDE - 1 :: STRIDE, 0], outputs[fields:])
 
 
 def outputs_of(network: str, **inputs: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from joblib import Parallel, delayed
+from joblib import delayed
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from wattwho.alarms.evidence import MOVE_SCALE, STRIDE
+from wattwho.alarms.verdict import Verdict
 from wattwho.datasets import open_dataset
 from wattwho.errors import InputError
 from wattwho.progress import progress_bar
@@ -28,6 +29,7 @@ from wattwho.training.alarm.examples import SERIES_STEP, examples
 from wattwho.training.alarm.long_scenes import courses
 from wattwho.training.alarm.network import RiseNetwork, StartNetwork
 from wattwho.training.alarm.scenes import Stock
+from wattwho.training.cores import on_every_core
 from wattwho.training.credits import credits_for
 from wattwho.training.export import count_parameters, write_onnx
 from wattwho.training.recipe_options import RecipeOptions
@@ -80,7 +82,7 @@ def _start_losses(
     errors = (outputs[:, 3] - targets[:, 3]) * torch.exp(-outputs[:, 4])
     scale = _SCALE_WEIGHT * (outputs[:, 4] + errors + 2 * functional.softplus(-errors))
     # The course's errors are taken to have a Cauchy distribution, since another load's step can pass for its own.
-    errors = (outputs[:, 5:] - courses) / MOVE_SCALE
+    errors = (outputs[:, len(Verdict._fields) :] - courses) / MOVE_SCALE
     changes = ((errors[:, lag:] - errors[:, :-lag]).square() / math.sqrt(lag * STRIDE) for lag in _COURSE_LAGS)
     course = _COURSE_WEIGHT * torch.stack([each.log1p().mean(1) for each in changes]).mean(0)
     losses = [battery, supply, continues * targets[:, 1], (scale + course) * targets[:, 0]]
@@ -152,11 +154,8 @@ def examples_of(task: Task, traces: MeasuredLoads, takes: Sequence[Take], seed: 
         delayed(_columns_of)(task, traces, takes, seeds[first : first + _STOCKS_A_JOB])
         for first in range(0, task.stocks, _STOCKS_A_JOB)
     ]
-    with progress_bar("Making scenes", len(jobs)) as advance:
-        for found in Parallel(-1 if len(jobs) > 1 else 1, return_as="generator", max_nbytes=None)(jobs):
-            for length, columns in found.items():
-                by_length[length].append(columns)
-            advance()
+    for length, columns in on_every_core("Making scenes", jobs):
+        by_length[length].append(columns)
     return {
         length: [torch.from_numpy(np.concatenate(parts)) for parts in zip(*by_length.pop(length), strict=True)]
         for length in sorted(by_length)
@@ -165,12 +164,12 @@ def examples_of(task: Task, traces: MeasuredLoads, takes: Sequence[Take], seed: 
 
 def _columns_of(
     task: Task, traces: MeasuredLoads, takes: Sequence[Take], seeds: list[list[int]]
-) -> dict[int, list[NDArray[Any]]]:
+) -> list[tuple[int, list[NDArray[Any]]]]:
     by_length = defaultdict(list)
     for seed in seeds:
         for example in task.examples(Stock(np.random.default_rng(seed), traces, takes)):
             by_length[len(example[0])].append(example)
-    return {length: [np.array(column) for column in zip(*rows, strict=True)] for length, rows in by_length.items()}
+    return [(length, [np.array(column) for column in zip(*rows, strict=True)]) for length, rows in by_length.items()]
 
 
 def _batches(task: Task, chances: dict[int, Tensor]) -> Iterator[tuple[int, Tensor]]:

@@ -169,7 +169,7 @@ class Stock:
         return self.drawn(device, programme, np.arange(SECONDS)[:, None] + [0.25, 0.75] + at_s - (start_s or 0))
 
     def battery(self, power_w: float, start_s: int, stop_s: int, most_w: float = np.inf) -> Phasors:
-        watts = power_w * behaviours.charge(self.rng, self.traces, SECONDS, start_s) * (np.arange(SECONDS) < stop_s)
+        watts = power_w * behaviours.charge(self.rng, self.traces, SECONDS, start_s) * _is_on(0, stop_s)
         watts = watts * min(most_w / watts.max(initial=1), 1)
         return self.supply(watts, "battery")
 
@@ -188,7 +188,7 @@ class Stock:
         rng, phasors = self.rng, np.zeros((SECONDS, len(ORDERS)), complex)
         for _ in range(rng.integers(2, 5)):
             watts = self.traces.piece(rng, self.screen_kind(), SECONDS, None)
-            phasors += self.screen(watts * (np.arange(SECONDS) >= on_s), plain_share=0.25)
+            phasors += self.screen(watts * _is_on(on_s, SECONDS), plain_share=0.25)
         return phasors
 
     def motor(self, on_s: int) -> Phasors:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from numpy.typing import NDArray
 
 from wattwho.features import FeatureSet
-from wattwho.progress import progress_bar
 from wattwho.records import CHARGER, TYPES, UNKNOWN
 from wattwho.simulation import Home
 from wattwho.simulation.appliances.supplies import PLAIN_UP_TO_W
@@ -19,6 +18,7 @@ from wattwho.simulation.chance import pick
 from wattwho.simulation.lessons import lesson
 from wattwho.simulation.replay import Take
 from wattwho.simulation.scenes import SIMULATED
+from wattwho.training.cores import on_every_core
 from wattwho.training.examples import Example, label_events
 from wattwho.training.samples import Samples
 
@@ -94,7 +94,7 @@ def make_lessons(takes: Sequence[Take], count: int, seed: int, features: Sequenc
         for group, each in numbers.items()
         for first in range(0, len(each), _SCENES_A_JOB)
     ]
-    rows = _on_every_core(jobs, count)
+    rows = on_every_core("Mixing scenes", jobs)
     lessons, targets, sites, folds, appliances, *inputs = (np.array(column) for column in zip(*rows, strict=True))
     return Lessons(Samples(tuple(inputs), targets), lessons, sites, folds, appliances)
 
@@ -116,7 +116,7 @@ def mixed_examples(
 ) -> Iterator[Example]:
     """The events of one scene for each seed, in order."""
     parts = [seeds[first : first + _SCENES_A_JOB] for first in range(0, len(seeds), _SCENES_A_JOB)]
-    return _on_every_core([delayed(_examples)(part, shares, takes, replayed) for part in parts], len(seeds))
+    return on_every_core("Mixing scenes", [delayed(_examples)(part, shares, takes, replayed) for part in parts])
 
 
 def _examples(
@@ -124,14 +124,6 @@ def _examples(
 ) -> list[Example]:
     homes = (lesson(seed, shares, takes, replayed=replayed) for seed in seeds)
     return [each for home in homes for each in typical_examples(home, stages_alone=True)]
-
-
-def _on_every_core(jobs: Sequence[Any], scenes: int) -> Iterator[Any]:
-    """The items of each job's list, in order. A few scenes take less time than starting the workers."""
-    with progress_bar("Mixing scenes", len(jobs)) as advance:
-        for items in Parallel(-1 if scenes > 3 * _SCENES_A_JOB else 1, return_as="generator", max_nbytes=None)(jobs):
-            yield from items
-            advance()
 
 
 def typical_examples(home: Home, stages_alone: bool = False) -> Iterator[Example]:
