@@ -107,14 +107,26 @@ def test_a_finish_is_told_once_seven_minutes_after_the_end():
 
 
 def test_a_programme_goes_on_while_unclaimed_runs_switch_or_the_power_keeps_stepping():
-    pumps = [run(NEWCOMER, DAY + minute * MINUTE, 2 * MINUTE, 30) for minute in (95, 101, 130)]
-    assert minutes_of(finishes([*wash(DAY), *pumps])) == [110]
+    turns = [run(NEWCOMER, DAY + minute * MINUTE, 2 * MINUTE, 130) for minute in (93, 98, 130)]
+    assert minutes_of(finishes([*wash(DAY), *turns])) == [107]
     told = finishes(wash(DAY), power_w=lambda now_s: [100, 250] * 36 if now_s < DAY + 105 * MINUTE else [100] * 72)
     assert minutes_of(told) == [105]
 
 
+def test_a_quick_programme_and_one_that_leaves_a_weak_run_on_are_told():
+    assert minutes_of(finishes([run(WASHER, DAY, 15 * MINUTE, 2000), run(WASHER, DAY, 30 * MINUTE, 150)])) == [37]
+    assert minutes_of(finishes([*wash(DAY), run(WASHER, DAY + 89 * MINUTE, 2 * HOUR, 20)])) == [97]
+
+
+def test_a_machine_that_has_dried_before_is_not_finished_until_its_last_drain():
+    drains = [run(WASHER, day * DAY + 118 * MINUTE, MINUTE, 25) for day in (0, 1)]
+    assert minutes_of(finishes([*wash(DAY), *drains])) == [125]
+    assert minutes_of(finishes([*wash(DAY), drains[0]])) == [120]
+
+
 def test_a_kettle_that_was_taken_for_the_heater_is_no_wash():
     assert not finishes([run(WASHER, DAY, 4 * MINUTE, 2000)])
+    assert not finishes([*wash(DAY - 5 * HOUR), run(WASHER, DAY, 2 * MINUTE, 2000)])
 
 
 @pytest.mark.parametrize(("gap", "minutes"), [((90, 100), []), ((80, 90), []), ((93, 93.5), [97]), ((30, 50), [97])])

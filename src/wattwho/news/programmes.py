@@ -4,41 +4,52 @@ Until a learning has read them, some of a programme's runs belong to provisional
 no runs at all. So the machine's own runs show that a programme has begun, and the whole home shows that it is over.
 """
 
+import math
 from statistics import median
 
 import numpy as np
 
 from wattwho.news.history import SHORT_GAP_S, History
 from wattwho.news.wording import Words, duration, energy, moment
-from wattwho.records import Appliance
-from wattwho.uses import uses_of
+from wattwho.records import Appliance, Run
+from wattwho.uses import PROGRAMME, uses_of
 
-# These five were chosen on three lived homes that the benchmark does not use.
+# These six were chosen on 16 lived homes that the benchmark does not use.
 QUIET_S = 420.0
 """How long nothing of the programme must have switched."""
-LEAST_SHARE = 0.5
-"""Of the machine's usual length and energy. Less is the start of a programme, or another appliance's heater."""
+TURN_PAUSE_S = 240.0
+"""A provisional run that follows the programme's within this time may be its drum."""
+LEAST_SHARE = 0.7
+"""Of the machine's usual energy. Less is the start of a programme, or another appliance's heater."""
+SAME_STAGE = 0.1
+"""Two programmes are at one stage if their energies so far differ by less than this share."""
 LEAST_STEP_W = 20.0
 MOST_STEPS = 15
 """In `History.power_w`. A turning drum makes more."""
 STALE_AFTER_S = 1800.0
 """A finish that comes to light later than this is no longer news."""
+_REST_MARGIN_S = 120.0
+"""A rest can be this much longer than it was before."""
 
 
 def finished(history: History, machine: Appliance, told_s: float) -> Words | None:
-    uses = uses_of(history.runs_of(machine), [machine])
-    if len(uses) < 2 or (use := uses[-1]).off_s is None or told_s >= use.on_s:
+    runs = history.runs_of(machine)
+    uses = uses_of(runs, [machine])
+    if len(uses) < 2 or told_s >= (use := uses[-1]).on_s:
         return None
-    end_s = _last_switching_s(history, use.on_s, use.off_s)
-    if not QUIET_S <= history.now_s - end_s <= STALE_AFTER_S:
+    earlier = [run for run in runs if run.on_s < use.on_s]
+    own = runs[len(earlier) :][: use.runs]
+    end_s = _last_switching_s(history, own)
+    quiet_s = history.now_s - end_s
+    if not QUIET_S <= quiet_s <= STALE_AFTER_S:
         return None
-    if history.watched_since_s > use.off_s - SHORT_GAP_S:  # the gap may be what ended its run
+    if history.watched_since_s > end_s - SHORT_GAP_S:  # the gap may be what ended its run
         return None
     if np.count_nonzero(abs(np.diff(history.power_w)) > LEAST_STEP_W) > MOST_STEPS:
         return None
-    usual_s = median((each.off_s or each.on_s) - each.on_s for each in uses[:-1])
-    usual_wh = median(each.energy_wh for each in uses[:-1])
-    if history.now_s - QUIET_S - use.on_s < LEAST_SHARE * usual_s or use.energy_wh < LEAST_SHARE * usual_wh:
+    if use.energy_wh < LEAST_SHARE * median(each.energy_wh for each in uses[:-1]):
+        return None
+    if quiet_s < _rest_s(earlier, use.energy_wh) + _REST_MARGIN_S and not _rest_s(own, use.energy_wh):
         return None
     return Words(
         f"{machine.name} has finished",
@@ -47,12 +58,26 @@ def finished(history: History, machine: Appliance, told_s: float) -> Words | Non
     )
 
 
-def _last_switching_s(history: History, on_s: float, off_s: float) -> float:
-    """The end of the machine's own runs, carried on through those of provisional appliances that follow closely."""
+def _last_switching_s(history: History, runs: list[Run]) -> float:
+    """The end of a programme's own runs, carried on through those of provisional appliances that follow closely."""
+    # A weak run's stop is unsure, as it is for a use.
+    end_s = max(run.on_s if run.power_w < PROGRAMME.least_w else run.off_s or math.inf for run in runs)
     provisional = {each.id for each in history.appliances.values() if each.provisional}
-    runs = [run for run in history.runs if run.appliance_id in provisional and run.on_s >= on_s]
-    end_s = off_s
-    for time_s in sorted(time_s for run in runs for time_s in (run.on_s, run.off_s) if time_s is not None):
-        if end_s < time_s <= end_s + QUIET_S:
+    unplaced = [run for run in history.runs if run.appliance_id in provisional and run.power_w >= PROGRAMME.least_w]
+    for time_s in sorted(time_s for run in unplaced for time_s in (run.on_s, run.off_s) if time_s is not None):
+        if end_s < time_s <= end_s + TURN_PAUSE_S:
             end_s = time_s
     return end_s
+
+
+def _rest_s(runs: list[Run], stage_wh: float) -> float:
+    """The longest rest, such as a drying, after which a programme with about this energy so far went on; or 0."""
+    longest_s, energy_wh, end_s = 0.0, 0.0, -math.inf
+    for run in runs:
+        rest_s = run.on_s - end_s
+        if rest_s > PROGRAMME.longest_pause_s:
+            energy_wh = 0.0
+        elif rest_s > QUIET_S and abs(energy_wh - stage_wh) < SAME_STAGE * stage_wh:
+            longest_s = max(longest_s, rest_s)
+        energy_wh, end_s = energy_wh + run.energy_wh, max(end_s, run.off_s or math.inf)
+    return longest_s
