@@ -247,3 +247,14 @@ def test_a_heater_s_run_ends_when_little_of_it_is_left():
     result = analyze(Line(200, 1600).heater(2000, 10, 100).heater(150, 10, 190).waveform())
     spans = {round(run.power_w, -2): (round(run.on_s), round(run.off_s)) for run in result.runs}
     assert [span for power_w, span in spans.items() if power_w > 1000] == [(10, 100)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_turns_of_an_inverter_s_drum_are_not_each_a_run(seed):
+    line = Line(600, 1600).heater(2000, 312.5, 432.5)
+    levels_w = np.random.default_rng(seed).lognormal(np.log(130), 0.6, (30, 4)) * [0, 1, 1, 1]
+    line.draw(line.pulses, levels_w.ravel()[(line.time // 5).astype(int)] * line.between(0, 560))
+    *drum, heater = sorted(analyze(line.waveform()).runs, key=lambda run: run.energy_wh)
+    assert len(drum) <= 7  # of 28 turns
+    assert sum(run.energy_wh for run in drum) == pytest.approx(levels_w[:28].sum() * 5 / 3600, rel=0.03)
+    assert (heater.on_s, heater.off_s, heater.power_w) == pytest.approx((312.5, 432.5, 2000), rel=0.03)

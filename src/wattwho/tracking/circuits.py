@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -61,7 +61,9 @@ class Circuit:
     least_level: float = 0.0
     """The least share of its power that one step can leave. If less is left, it has stopped."""
     is_chopped: bool = False
-    """A controller sets its shape anew at each step, so no law holds for long."""
+    """A controller sets its level anew every few seconds, as a drum's does."""
+    keeps_shape: bool = True
+    """Its law holds from one level to the next. A triac's firing sets the shape anew."""
 
     @cached_property
     def arrays(self) -> tuple[Floats, Floats, Floats]:
@@ -100,7 +102,8 @@ CIRCUITS = {
     "phase_cut": Circuit(
         share=0.05, median_w=150, log_sigma=1.1, voltage_exponent=1, law=LevelLaw(0.5, 0.3, 0, 0.27),
         between=Spread(0.06, 0.05, 0.15, 0.2, 0.07), within=Spread(0.05, 0.04, 0.1, 0.15, 0.03),
-        wander=0.15, restart=0.5, steps_per_hour=100, median_step=0.4, stage_s=1.0, largest_slow_w=350, is_chopped=True,
+        wander=0.15, restart=0.5, steps_per_hour=100, median_step=0.4, stage_s=1.0, largest_slow_w=350,
+        is_chopped=True, keeps_shape=False,
     ),
     # All else: magnetrons, brushed motors, half-wave heaters.
     "other": Circuit(
@@ -110,6 +113,12 @@ CIRCUITS = {
     ),
 }
 # fmt: on
+
+DRIVES = {
+    name: replace(CIRCUITS[name], restart=0.5, steps_per_hour=100, median_step=0.6, wander=0.06, is_chopped=True)
+    for name in ("inductive", "corrected", "pulsed")
+}
+"""The circuits that an inverter's drum can look like, as they behave in one. Only its returns give it away."""
 
 
 def _templates() -> list[tuple[str, Floats]]:

@@ -47,6 +47,10 @@ CHOPPER_STEP_S, CHOPPER_PAUSE_S = 10.0, 120.0
 DIMMER_STEPS_PER_HOUR = 0.2
 SECOND_CHOPPER_CHANCE = 1e-5
 """That a load of a chopped circuit starts or stops beside one that is chopping, and is not that one."""
+LIKE_DRIVE_CHANCE = 3e-4
+"""The same for a load with the shape of a drive that is turning."""
+_DRIVE_LEVELS = 130.0, 1.0
+"""The median of a drum's levels in watts, and the spread of their logarithms."""
 _SETTLING_S = 1.0
 """How long a step takes to settle."""
 _LOG_SIGMA_STEP, _LOG_SIGMA_STAGE = 0.9, 1.0
@@ -155,9 +159,21 @@ def explain_level(line: Line, log_prior: float) -> Explanation:
 def _fit_newcomer(line: Line, measured: Floats, noise: Floats, leaving: tuple[TrackedLoad, ...] = ()) -> Fit:
     """A signature, taken for a load that is none of the running ones."""
     fit = fit_circuit(measured, noise)
-    if CIRCUITS[fit.circuit].is_chopped and line.chopper not in (None, *leaving):
+    chopper = line.chopper if CIRCUITS[fit.circuit].is_chopped else None
+    if chopper and chopper.circuit_name == fit.circuit and chopper not in leaving:
         return fit._replace(log_p=fit.log_p + math.log(SECOND_CHOPPER_CHANCE))
     return fit
+
+
+def _fit_level(load: TrackedLoad, measured: Floats, noise: Floats) -> Fit:
+    """A signature, taken for the next level of a chopped load."""
+    fit, circuit = fit_circuit(measured, noise, load.circuit_name), load.circuit
+    if not (circuit.keeps_shape and fit.power_w):
+        return fit
+    # Other loads have a drive's circuit too, so it is known by its own shape.
+    log_p = log_density_of_return(load.record, fit.power_w, measured, noise) - math.log(LIKE_DRIVE_CHANCE)
+    log_size = log_lognormal(fit.power_w, *_DRIVE_LEVELS) if fit.power_w < circuit.largest_slow_w else -math.inf
+    return fit._replace(log_p=log_p + log_size)
 
 
 def _log_stop_rate(on_s: float, time_s: float) -> float:
@@ -208,7 +224,7 @@ def _starts(line: Line, edge: Edge, fit: Fit) -> Iterator[Explanation]:
     for load in line.stopped:
         pause_s, circuit = max(time_s - load.off_s, 0), load.circuit
         if circuit.is_chopped and pause_s < CHOPPER_PAUSE_S and not line.chopper:
-            own = fit_circuit(edge.change, edge.noise, load.circuit_name)
+            own = _fit_level(load, edge.change, edge.noise)
             yield Explanation(math.log(0.5 / (pause_s + CHOPPER_STEP_S)) + own.log_p, "switch", start=own, load=load)
         elif abs(log_ratio := math.log(fit.power_w / load.anchor_w)) < 3 * circuit.restart + 0.1 and (
             edge.change.dot(load.anchor) > 0.9 * edge.size * load.anchor_size
@@ -249,7 +265,7 @@ def _stop_or_change(
 
 
 def _chop(line: Line, load: TrackedLoad, edge: Edge) -> Iterator[Explanation]:
-    own = fit_circuit(load.estimate + edge.change, edge.noise + 0.1 * line.uncertainty(load), load.circuit_name)
+    own = _fit_level(load, load.estimate + edge.change, edge.noise + 0.1 * line.uncertainty(load))
     rate = min(10 * load.steps.per_second(load.circuit.steps_per_hour, edge.start_s), 1 / CHOPPER_STEP_S)
     rate = rate if load.is_chopping(edge.start_s) else DIMMER_STEPS_PER_HOUR / 3600
     if own.power_w > FADED_W:

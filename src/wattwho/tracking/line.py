@@ -142,7 +142,7 @@ class Line:
             left = max(variance - variance**2 * float(tangent.dot(precision).dot(tangent)), 0.0)
             load.move(change_w * math.sqrt(trust), flicker_w=math.sqrt(trust * change_w**2 + left))
 
-    def load_of(self, fit: Fit, on_s: float, settled_s: float) -> TrackedLoad:
+    def load_of(self, fit: Fit, on_s: float, settled_s: float, cycles: int = 0) -> TrackedLoad:
         signature, covariance = fit.posterior()
         scale = self._scale(CIRCUITS[fit.circuit].voltage_exponent)
         anchor = signature / scale
@@ -154,6 +154,7 @@ class Line:
             on_s=on_s,
             settled_s=settled_s,
             steps=Rate(on_s),
+            cycles=cycles,
         )
         load.numbers["scale"], load.numbers["estimate"] = scale, signature
         return load

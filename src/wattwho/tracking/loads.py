@@ -9,7 +9,7 @@ import numpy as np
 from wattwho.mains.signature import size
 from wattwho.records import Floats
 from wattwho.stored import StoredFloats
-from wattwho.tracking.circuits import CIRCUITS
+from wattwho.tracking.circuits import CIRCUITS, DRIVES
 from wattwho.tracking.gaussians import LOAD, Records, predict
 
 SMALLEST_LOAD_W = 15.0
@@ -23,6 +23,8 @@ _FLICKER_MEMORY = 10.0
 _LONGEST_CHOPPING_S = 300.0
 """A drum steps at least this often. A chopped load that holds still for longer was set and left, as a dimmer is."""
 _LEAST_CHOPPED_VA = 40.0
+_LEAST_RETURNS = 2
+"""A load that has come back soon this many times in a row is under a controller."""
 
 
 @dataclass
@@ -73,6 +75,8 @@ class TrackedLoad:
 
     def __post_init__(self) -> None:
         self.circuit = CIRCUITS[self.circuit_name]
+        if self.cycles >= _LEAST_RETURNS and self.power_w < self.circuit.largest_slow_w:
+            self.circuit = DRIVES.get(self.circuit_name, self.circuit)
         self.was_fast = False
         """At the latest observation."""
         self.anchor_w, self.anchor_size = self.anchor.item(0), size(self.anchor)
@@ -114,11 +118,11 @@ class TrackedLoad:
         return self.numbers["covariance"]  # type: ignore[no-any-return]
 
     def is_chopping(self, time_s: float) -> bool:
-        return self.circuit.is_chopped and time_s - max(self.on_s, self.steps.counted_s) < _LONGEST_CHOPPING_S
+        return self.circuit.is_chopped and self._has_stepped(time_s)
 
     def is_fast(self, time_s: float) -> bool:
         """Whether its edges say more than the minutes could: it is large, or its controller keeps changing it."""
-        if self.circuit.is_chopped and self.is_chopping(time_s):
+        if (self.circuit.is_chopped or self.cycles >= _LEAST_RETURNS) and self._has_stepped(time_s):
             return self.power_w > _LEAST_CHOPPED_VA or size(self.signature) > _LEAST_CHOPPED_VA
         return self.power_w > self.circuit.largest_slow_w
 
@@ -130,6 +134,9 @@ class TrackedLoad:
         power_w, flicker_w = self._predicted
         if abs(self.power_w / power_w - 1) > 0.08 or abs(self.flicker_w / flicker_w - 1) > 0.3:
             self._predict()
+
+    def _has_stepped(self, time_s: float) -> bool:
+        return time_s - max(self.on_s, self.steps.counted_s) < _LONGEST_CHOPPING_S
 
     def _predict(self) -> None:
         wander_w = math.hypot(self.circuit.wander * self.power_w, _LEAST_WANDER_W, 1.5 * self.flicker_w)

@@ -12,7 +12,7 @@ from wattwho.mains.signature import LENGTH, amps_of, cosine_similarity, example_
 from wattwho.tracking.base_load import LARGEST_ALWAYS_ON_W
 from wattwho.tracking.circuits import Fit, fit_circuit
 from wattwho.tracking.edges import Edge
-from wattwho.tracking.hypotheses import Explanation
+from wattwho.tracking.hypotheses import CHOPPER_PAUSE_S, Explanation
 from wattwho.tracking.line import Line
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Rate, TrackedLoad
 from wattwho.tracking.outputs import Handback
@@ -144,11 +144,11 @@ class Switcher:
 
     def _start_load(self, line: Line, fit: Fit, finding: Finding) -> TrackedLoad:
         on_s = finding.start_s if finding.step else finding.settled_s
-        load, earlier = line.load_of(fit, on_s, finding.settled_s), finding.why.load
+        earlier = finding.why.load
+        load = line.load_of(fit, on_s, finding.settled_s, _cycles_after(earlier, on_s) if earlier else 0)
         load.rival_id = finding.why.rival.run_id if finding.why.rival else 0
         if earlier is not None:
             line.stopped = [each for each in line.stopped if each is not earlier]
-            load.cycles = earlier.cycles + 1 if on_s - earlier.on_s < _SHORT_CYCLE_S else 0
             load.levels, load.run_id, load.off_s = earlier.levels, earlier.run_id, earlier.off_s
         if not (load.cycles or load.circuit.is_chopped):
             line.starts.add(on_s)
@@ -168,8 +168,8 @@ class Switcher:
 
     def _replace_load(self, line: Line, old: TrackedLoad, fit: Fit, finding: Finding, is_stage: bool) -> TrackedLoad:
         """The same load with a new anchor."""
-        new = line.load_of(fit, old.on_s, finding.settled_s if is_stage else old.settled_s)
-        new.run_id, new.steps, new.cycles, new.levels = old.run_id, old.steps, old.cycles, old.levels
+        new = line.load_of(fit, old.on_s, finding.settled_s if is_stage else old.settled_s, old.cycles)
+        new.run_id, new.steps, new.levels = old.run_id, old.steps, old.levels
         if not (is_stage or old.circuit.is_chopped):
             others = [level for level in old.levels if size(level - new.anchor) > 0.2 * size(level)]
             new.levels = [*others, old.signature][-_MOST_LEVELS:]
@@ -336,3 +336,9 @@ class Switcher:
         if len(run.phases) == 1:
             self._runs.describe(run, {phase: rest}, finding.after.view(amps_of(rest.estimate, line.volts), run.on_s))
         return run, run.on_s, run.metered_s
+
+
+def _cycles_after(earlier: TrackedLoad, on_s: float) -> int:
+    """How many times in a row a load that starts again has come back soon."""
+    is_turning = earlier.circuit.is_chopped and on_s - earlier.off_s < CHOPPER_PAUSE_S
+    return earlier.cycles + 1 if is_turning or on_s - earlier.on_s < _SHORT_CYCLE_S else 0
