@@ -37,6 +37,12 @@ def test_one_likely_pair_does_not_join_two_appliances():
     assert found.keys() == {(0, 1), (2, 3)}
 
 
+def test_a_kettle_does_not_join_a_machine_whose_heater_is_like_it():
+    runs = [(1500, 900, 2000, "resistive", 0), (9000, 200, 2000, "resistive", 0)]
+    found = grouped(runs, [("dishwasher", 0.9), ("kettle", 0.9)], [(0, 1, 0.8)])
+    assert found == {(0,): ("dishwasher", True), (1,): ("kettle", True)}
+
+
 def test_a_home_has_one_kettle_and_may_have_two_fridges():
     runs = [(0, 200, 2000, "resistive", 0), (9000, 400, 1200, "resistive", 0)]
     runs += [(0, 30_000, 70, "inductive", 1), (0, 30_000, 120, "inductive", 2)]

@@ -44,7 +44,9 @@ def group_runs(table: RunTable, episodes: Episodes, beliefs: Beliefs, is_charge:
     `is_charge` marks the runs that began with a confirmed alarm. `holders` has each run's established appliance, or 0.
     """
     weights = np.sqrt(episodes.energy_wh)
-    together = _with_habits(beliefs.together, episodes, holders, table.energy_wh)
+    # One appliance has one kind, so two episodes are no likelier to be one appliance than to be of one kind.
+    same_kind = np.minimum(beliefs.kinds[:, None], beliefs.kinds).sum(axis=2)
+    together = _with_habits(np.minimum(beliefs.together, same_kind), episodes, holders, table.energy_wh)
     members = _agglomerate(_first_clusters(episodes, beliefs), together, weights)
     members = members[(-(members @ episodes.energy_wh)).argsort(kind="stable")]
     days, groups = max(table.span_s / 86_400, 0.5), list[Group]()
