@@ -18,7 +18,6 @@ from benchmarks.composed import composer_home, library_of, waveforms_of
 from wattwho.records import CYCLE_POINTS
 from wattwho.training.kinds import recipe
 from wattwho.training.kinds.examples import label_runs, runs_found
-from wattwho.training.kinds.fitting import fit
 
 SEEDS = {"training": range(11, 47), "kept-out": range(1, 11)}
 STAGES = ("training", "twin", recipe.STEPS), ("kept-out", "kinds", recipe.STEPS // 3)
@@ -45,7 +44,7 @@ def main(days: Path, work: Path, out: Path):
     for stage, (side, name, steps) in enumerate(STAGES):
         composed = composed_homes(days, work, side)
         homes, count = homes + REPEATS * composed, count + len(composed)
-        members = [fit(homes, steps, 100 * stage + k, member) for k, member in enumerate(members)]
+        members = recipe.fit_members(homes, steps, 100 * stage, members)
         (out / name).mkdir(parents=True, exist_ok=True)
         recipe.write_model(members, homes[0].table, out / name)
         recipe.write_card(out / name, "python -m benchmarks.kinds DAYS WORK OUT", count, has_traces=True)

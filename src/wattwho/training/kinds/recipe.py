@@ -1,13 +1,14 @@
 """`wattwho train --recipe kinds`: the model that gives appliances their kinds."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from joblib import Parallel, delayed
 
 from wattwho.learning.features import episodes_of
 from wattwho.learning.kinds import KINDS
@@ -40,8 +41,15 @@ def train_kinds(options: RecipeOptions) -> None:
     """Run the monitor over simulated homes, label its runs, and fit the model to recombinations of them."""
     work, (count, days, steps) = options.open_work(), (1, 0.25, 20) if options.quick else (HOMES, 1, STEPS)
     homes = simulated_homes(work, options.traces, "all", count, days)
-    write_model([fit(homes, steps, options.seed + k) for k in range(MEMBERS)], homes[0].table, options.out)
+    write_model(fit_members(homes, steps, options.seed), homes[0].table, options.out)
     write_card(options.out, options.command, len(homes), bool(options.traces))
+
+
+def fit_members(
+    homes: Sequence[LabelledHome], steps: int, seed: int, members: Sequence[KindsNetwork | None] = (None,) * MEMBERS
+) -> list[KindsNetwork]:
+    """New networks, or these with further training. Each has a process, since a step is too small to share out."""
+    return list(Parallel(MEMBERS)(delayed(fit)(homes, steps, seed + k, each) for k, each in enumerate(members)))
 
 
 def simulated_homes(
