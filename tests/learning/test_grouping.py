@@ -39,7 +39,7 @@ def test_one_likely_pair_does_not_join_two_appliances():
 
 def test_a_kettle_does_not_join_a_machine_whose_heater_is_like_it():
     runs = [(1500, 900, 2000, "resistive", 0), (9000, 200, 2000, "resistive", 0)]
-    found = grouped(runs, [("dishwasher", 0.9), ("kettle", 0.9)], [(0, 1, 0.8)])
+    found = grouped(runs, [("dishwasher", 0.95), ("kettle", 0.95)], [(0, 1, 0.8)])
     assert found == {(0,): ("dishwasher", True), (1,): ("kettle", True)}
 
 

@@ -45,7 +45,8 @@ def group_runs(table: RunTable, episodes: Episodes, beliefs: Beliefs, is_charge:
     """
     weights = np.sqrt(episodes.energy_wh)
     # One appliance has one kind, so two episodes are no likelier to be one appliance than to be of one kind.
-    same_kind = np.minimum(beliefs.kinds[:, None], beliefs.kinds).sum(axis=2)
+    # The root allows for the model's being too sure of a device that it has not met.
+    same_kind = np.sqrt(np.minimum(beliefs.kinds[:, None], beliefs.kinds).sum(axis=2))
     together = _with_habits(np.minimum(beliefs.together, same_kind), episodes, holders, table.energy_wh)
     members = _agglomerate(_first_clusters(episodes, beliefs), together, weights)
     members = members[(-(members @ episodes.energy_wh)).argsort(kind="stable")]

@@ -36,7 +36,7 @@ class Standing(NamedTuple):
     cut_s: float
     """A programme's run from before this may belong to a wash whose beginning is forgotten."""
     keeps_unread: bool = False
-    """Runs that the kinds model did not read this time stay where they are."""
+    """Runs that the kinds model did not read this time stay where they are. A machine's always do."""
 
 
 def place_groups(groups: list[Group], runs: list[PastRun], roster: Roster, standing: Standing) -> list[int]:
@@ -85,7 +85,7 @@ def _stays(run: PastRun, holder: Appliance, group: Group, standing: Standing) ->
     return (
         run.is_pinned
         or (holder.id in standing.owned and group.kind in ("", holder.kind))
-        or (standing.keeps_unread and not (group.is_read or holder.provisional))
+        or ((standing.keeps_unread or holder.kind in PROGRAMMES) and not (group.is_read or holder.provisional))
         or (holder.kind in PROGRAMMES and run.track.run.on_s < standing.cut_s)
     )
 
