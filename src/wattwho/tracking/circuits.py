@@ -118,7 +118,7 @@ DRIVES = {
     name: replace(CIRCUITS[name], restart=0.5, steps_per_hour=100, median_step=0.6, wander=0.06, is_chopped=True)
     for name in ("inductive", "corrected", "pulsed")
 }
-"""The circuits that an inverter's drum can look like, as they behave in one. Only its returns give it away."""
+"""The circuits that an inverter's drum can look like, as they behave in one. It is known by its quick returns."""
 
 
 def _templates() -> list[tuple[str, Floats]]:

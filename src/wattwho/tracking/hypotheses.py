@@ -159,8 +159,7 @@ def explain_level(line: Line, log_prior: float) -> Explanation:
 def _fit_newcomer(line: Line, measured: Floats, noise: Floats, leaving: tuple[TrackedLoad, ...] = ()) -> Fit:
     """A signature, taken for a load that is none of the running ones."""
     fit = fit_circuit(measured, noise)
-    chopper = line.chopper if CIRCUITS[fit.circuit].is_chopped else None
-    if chopper and chopper.circuit_name == fit.circuit and chopper not in leaving:
+    if CIRCUITS[fit.circuit].is_chopped and line.chopper(fit.circuit) not in (None, *leaving):
         return fit._replace(log_p=fit.log_p + math.log(SECOND_CHOPPER_CHANCE))
     return fit
 
@@ -223,7 +222,7 @@ def _starts(line: Line, edge: Edge, fit: Fit) -> Iterator[Explanation]:
     yield Explanation(math.log(start_rate) + fit.log_p, "switch", start=fit)
     for load in line.stopped:
         pause_s, circuit = max(time_s - load.off_s, 0), load.circuit
-        if circuit.is_chopped and pause_s < CHOPPER_PAUSE_S and not line.chopper:
+        if circuit.is_chopped and pause_s < CHOPPER_PAUSE_S and not line.chopper(load.circuit_name):
             own = _fit_level(load, edge.change, edge.noise)
             yield Explanation(math.log(0.5 / (pause_s + CHOPPER_STEP_S)) + own.log_p, "switch", start=own, load=load)
         elif abs(log_ratio := math.log(fit.power_w / load.anchor_w)) < 3 * circuit.restart + 0.1 and (
@@ -244,7 +243,7 @@ def _stop_or_change(
     time_s, circuit = edge.start_s, load.circuit
     if geometry.after_size < 0.8 * edge.size or geometry.after_size < 0.8 * geometry.size:
         log_p = log_density(load.estimate + edge.change, edge.noise + line.uncertainty(load))
-        is_chopper = circuit.is_chopped and load is line.chopper
+        is_chopper = circuit.is_chopped and load is line.chopper(load.circuit_name)
         log_rate = -math.log(CHOPPER_STEP_S) if is_chopper else _log_stop_rate(load.on_s, time_s)
         yield Explanation(log_rate + log_p, "switch", (load,))
     if geometry.after_w < FADED_W or geometry.after_w < circuit.least_level * load.power_w:

@@ -59,16 +59,16 @@ class Line:
         return self._table.records_of(self.loads)
 
     @property
-    def chopper(self) -> TrackedLoad | None:
-        """The running load that a controller keeps changing."""
-        return next((load for load in self.loads if load.is_chopping(self._observed_s)), None)
-
-    @property
     def sine(self) -> Floats:
         """The signature of one watt from an inverter: a sine current, with the distortion that clouds have shown."""
         sine: Floats = self.volts / -self.volts[0]
         sine[0] = 1.0
         return sine + self.base.distortion
+
+    def chopper(self, circuit_name: str) -> TrackedLoad | None:
+        """The running load of this circuit that a controller keeps changing."""
+        alike = (load for load in self.loads if load.circuit_name == circuit_name)
+        return next((load for load in alike if load.is_chopping(self._observed_s)), None)
 
     def observe(self, observation: Observation, time_s: float) -> None:
         """Estimate each load's signature, and note an export. No load's power changes."""
