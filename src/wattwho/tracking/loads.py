@@ -23,8 +23,8 @@ _FLICKER_MEMORY = 10.0
 _LONGEST_CHOPPING_S = 300.0
 """A drum steps at least this often. A chopped load that holds still for longer was set and left, as a dimmer is."""
 _LEAST_CHOPPED_VA = 40.0
-_LEAST_RETURNS = 2
-"""A load that has come back soon this many times in a row is under a controller."""
+LEAST_CYCLES = 3
+"""A load that has come back soon this many times in a row is under a controller, and has one run from then on."""
 
 
 @dataclass
@@ -68,14 +68,14 @@ class TrackedLoad:
     levels: list[StoredFloats] = field(default_factory=list)
     """Other anchors that it has had."""
     cycles: int = 0
-    """How many times in a row it has come back soon."""
+    """How many times in a row it has come back soon. A very quick return counts twice."""
     run_id: int = 0
     rival_id: int = 0
     """The run of which its start may have been only a step up."""
 
     def __post_init__(self) -> None:
         self.circuit = CIRCUITS[self.circuit_name]
-        if self.cycles >= _LEAST_RETURNS and self.power_w < self.circuit.largest_slow_w:
+        if self.cycles >= LEAST_CYCLES and self.power_w < self.circuit.largest_slow_w:
             self.circuit = DRIVES.get(self.circuit_name, self.circuit)
         self.was_fast = False
         """At the latest observation."""
@@ -122,7 +122,7 @@ class TrackedLoad:
 
     def is_fast(self, time_s: float) -> bool:
         """Whether its edges say more than the minutes could: it is large, or its controller keeps changing it."""
-        if (self.circuit.is_chopped or self.cycles >= _LEAST_RETURNS) and self._has_stepped(time_s):
+        if (self.circuit.is_chopped or self.cycles >= LEAST_CYCLES) and self._has_stepped(time_s):
             return self.power_w > _LEAST_CHOPPED_VA or size(self.signature) > _LEAST_CHOPPED_VA
         return self.power_w > self.circuit.largest_slow_w
 

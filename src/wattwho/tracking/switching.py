@@ -35,6 +35,8 @@ LEAD_INS = {
 LONGEST_CORRECTION_S = 86_400.0
 _SHORT_CYCLE_S = 60.0
 """A load that starts again within this time of its last start may be duty-cycled."""
+_TURN_S = 30.0
+"""A drum starts again within this time (tracebase), and a person seldom does. So such a return counts twice."""
 _LEAST_MAIN_VA = 200.0
 _BURST_S = 15.0
 _SAME_SHAPE = 0.99
@@ -341,4 +343,5 @@ class Switcher:
 def _cycles_after(earlier: TrackedLoad, on_s: float) -> int:
     """How many times in a row a load that starts again has come back soon."""
     is_turning = earlier.circuit.is_chopped and on_s - earlier.off_s < CHOPPER_PAUSE_S
-    return earlier.cycles + 1 if is_turning or on_s - earlier.on_s < _SHORT_CYCLE_S else 0
+    period_s = on_s - earlier.on_s
+    return earlier.cycles + 1 + (period_s < _TURN_S) if is_turning or period_s < _SHORT_CYCLE_S else 0
