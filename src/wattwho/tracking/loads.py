@@ -68,7 +68,7 @@ class TrackedLoad:
     levels: list[StoredFloats] = field(default_factory=list)
     """Other anchors that it has had."""
     cycles: int = 0
-    """How many times in a row it has come back soon. A very quick return counts twice."""
+    """How many times in a row it has come back soon. A drive's quick return counts twice."""
     run_id: int = 0
     rival_id: int = 0
     """The run of which its start may have been only a step up."""
