@@ -36,7 +36,7 @@ LONGEST_CORRECTION_S = 86_400.0
 _SHORT_CYCLE_S = 60.0
 """A load that starts again within this time of its last start may be duty-cycled."""
 _TURN_S = 30.0
-"""A drum starts again within this time (tracebase), and a person seldom does. So such a return counts twice."""
+"""A choice, not a measurement: a drum starts again within this time, and a person seldom does. It counts twice."""
 _LEAST_MAIN_VA = 200.0
 _BURST_S = 15.0
 _SAME_SHAPE = 0.99
