@@ -176,6 +176,32 @@ def test_a_microwave_that_pulses_is_one_run(seed):
     assert sum(event.direction == "change" for event in result.events) >= 6
 
 
+def runs_of(*uses):
+    result = analyze(Home(uses, 200, Grid(), Sensor(rate=1600)).waveform())
+    return [(round(run.on_s), round(run.off_s)) for run in result.runs]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_load_too_large_for_a_microwave_s_fan_is_no_part_of_one_that_starts_just_after_it(seed):
+    rng = np.random.default_rng(seed)
+    motor, microwave = MAKERS["motor"](rng, Grid(), 220), MAKERS["microwave"](rng, Grid(), 1100, "transformer")
+    assert runs_of(Use("pump", motor, 5, 100), Use("microwave", microwave, 11, 60)) == [(5, 100), (11, 60)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_rectifier_behind_a_choke_is_no_drum_and_so_has_a_run_for_each_use(seed):
+    charger = MAKERS["ebike_charger"](np.random.default_rng(seed), Grid(), 300, "choke")
+    assert [off_s for _, off_s in runs_of(Use("charger", charger, 5, 50), Use("charger", charger, 110, 180))] == [
+        50,
+        180,
+    ]
+
+
+def test_a_motor_that_starts_three_seconds_after_one_like_it_is_another_load():
+    line = Line(70, 1600).motor(60, 5, 60, run_up=0).motor(75, 8.5, 40, run_up=0)
+    assert outline(analyze(line.waveform())) == [("on", 5, 60), ("on", 8.5, 75), ("off", 40, -75), ("off", 60, -60)]
+
+
 def test_a_burst_that_never_settles_is_a_run():
     line = Line(6)
     result = analyze(

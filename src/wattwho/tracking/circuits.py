@@ -138,7 +138,8 @@ def _templates() -> list[tuple[str, Floats]]:
     halves = [("resistive", np.sin(angle))]
     halves += [("inductive", np.sin(angle - lag_rad)) for lag_rad in (-0.25, 0.12, 0.45, 0.75, 1.05)]
     halves += [("corrected", np.sin(angle + 0.2) + share * pulse(90, 30)) for share in (0, 0.25, 0.6)]
-    pulses = itertools.product(range(50, 113, 6), (18, 30, 44, 62, 85, 120), ((1, 1), (1, 2)))
+    pulses = [*itertools.product(range(50, 113, 6), (18, 30, 44, 62, 85, 120), ((1, 1), (1, 2)))]
+    pulses += itertools.product(range(86, 123, 6), (70, 100, 130), [(2, 1)])  # behind a choke, they rise slowly
     halves += [("pulsed", pulse(centre, width, *skew)) for centre, width, skew in pulses]
     halves += [("phase_cut", cut(firing, lag_rad)) for firing in range(50, 151, 10) for lag_rad in (0.02, 0.25)]
     halves += [("other", np.sin(angle - lag_rad)) for lag_rad in (0.0, 1.1)]

@@ -39,7 +39,8 @@ TOGETHER_CHANCE = 0.02
 """That a second load switches within the same step."""
 SURGE_CHANCE = 0.01
 """That a step which is not a start has a surge."""
-ABRUPT_STAGE_CHANCE, ABRUPT_CLOUD_CHANCE = 0.2, 1e-4
+ABRUPT_STAGE_CHANCE, ABRUPT_CLOUD_CHANCE = 0.03, 1e-4
+"""That a stage with the shape of the one before it, or a cloud, comes as a jump."""
 RAMP_CHANCE = 1e-4
 """That a load with a sine current ramps. A cloud has nearly a heater's signature, so this is what tells them apart."""
 CHOPPER_STEP_S, CHOPPER_PAUSE_S = 10.0, 120.0
@@ -60,8 +61,8 @@ _CLOUD_SPREADS = [np.array(Spread(reactive=0.03, shift_rad=0, width=0, harmonic=
 _LEAST_UNEXPECTED_CLOUD_W = 200.0
 _NO_CHANGE = np.zeros(LENGTH)
 _FLICKER_MARGIN = 5.0
-_RIVAL_WITHIN = 15.0
-"""In nats."""
+_RIVAL_STEPS = 4
+"""A move is a start's rival if it would have won after its load had made this many more: two bursts."""
 _LEAST_REST = 0.02
 _JOINT_FROM_VA = 40.0
 """Smaller steps are not worth the search for two loads."""
@@ -119,9 +120,17 @@ def explain_step(line: Line, edge: Edge) -> Explanation:
         found += _two_at_once(line, running, edge, least_log_rate)
     if edge.change_w < -SMALLEST_LOAD_W:
         found += _splits(line, running if is_large else {}, edge, max(map(_log_p, found)))
-    best, move = max(found, key=_log_p), max((each for each in found if each.what == "move"), key=_log_p, default=None)
-    is_doubtful = best.what == "switch" and best.start and move and move.log_p > best.log_p - _RIVAL_WITHIN
-    return best._replace(rival=move.load) if is_doubtful and move and not edge.has_surge else best
+    best = max(found, key=_log_p)
+    is_start = best.what == "switch" and best.start and not edge.has_surge
+    return best._replace(rival=_rival(best, found, edge.start_s)) if is_start else best
+
+
+def _rival(start: Explanation, found: list[Explanation], time_s: float) -> TrackedLoad | None:
+    move = max((each for each in found if each.what == "move"), key=_log_p, default=None)
+    if move is None or (load := move.load) is None:
+        return None
+    log_gain = math.log1p(_RIVAL_STEPS / load.steps.weight(load.circuit.steps_per_hour, time_s))
+    return load if move.log_p + log_gain > start.log_p else None
 
 
 def explain_level(line: Line, log_prior: float) -> Explanation:

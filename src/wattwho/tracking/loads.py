@@ -23,7 +23,7 @@ _FLICKER_MEMORY = 10.0
 _LONGEST_CHOPPING_S = 300.0
 """A drum steps at least this often. A chopped load that holds still for longer was set and left, as a dimmer is."""
 _LEAST_CHOPPED_VA = 40.0
-LEAST_CYCLES = 3
+_LEAST_CYCLES = 3
 """A load that has come back soon this many times in a row is under a controller, and has one run from then on."""
 
 
@@ -40,7 +40,11 @@ class Rate:
 
     def per_second(self, prior_per_hour: float, time_s: float) -> float:
         watched_s = self.MEMORY_S * -math.expm1(min(self.since_s - time_s, 0) / self.MEMORY_S)
-        return (prior_per_hour / 3600 * self.PRIOR_S + self._recent(time_s)) / (self.PRIOR_S + watched_s)
+        return self.weight(prior_per_hour, time_s) / (self.PRIOR_S + watched_s)
+
+    def weight(self, prior_per_hour: float, time_s: float) -> float:
+        """r₀T₀ + n: how many occurrences the estimate rests on."""
+        return prior_per_hour / 3600 * self.PRIOR_S + self._recent(time_s)
 
     def add(self, time_s: float) -> None:
         self.count, self.counted_s = self._recent(time_s) + 1, time_s
@@ -75,7 +79,8 @@ class TrackedLoad:
 
     def __post_init__(self) -> None:
         self.circuit = CIRCUITS[self.circuit_name]
-        if self.cycles >= LEAST_CYCLES and self.power_w < self.circuit.largest_slow_w:
+        self.is_controlled = self.cycles >= _LEAST_CYCLES
+        if self.is_controlled and self.power_w < self.circuit.largest_slow_w:
             self.circuit = DRIVES.get(self.circuit_name, self.circuit)
         self.was_fast = False
         """At the latest observation."""
@@ -122,7 +127,7 @@ class TrackedLoad:
 
     def is_fast(self, time_s: float) -> bool:
         """Whether its edges say more than the minutes could: it is large, or its controller keeps changing it."""
-        if (self.circuit.is_chopped or self.cycles >= LEAST_CYCLES) and self._has_stepped(time_s):
+        if (self.circuit.is_chopped or self.is_controlled) and self._has_stepped(time_s):
             return self.power_w > _LEAST_CHOPPED_VA or size(self.signature) > _LEAST_CHOPPED_VA
         return self.power_w > self.circuit.largest_slow_w
 

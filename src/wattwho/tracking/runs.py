@@ -7,7 +7,7 @@ from wattwho.mains.harmonics import reactive_power
 from wattwho.mains.signature import Example, example_of
 from wattwho.records import PHASES, Direction, Event, Run, Usage
 from wattwho.stored import StoredFloats
-from wattwho.tracking.loads import LEAST_CYCLES, SMALLEST_LOAD_W, TrackedLoad
+from wattwho.tracking.loads import SMALLEST_LOAD_W, TrackedLoad
 from wattwho.tracking.outputs import Booking, Ids, Output, Track
 from wattwho.view import EventView
 
@@ -159,7 +159,7 @@ class Runs:
     def resumable(self, load: TrackedLoad, on_s: float) -> OpenRun | None:
         """The run that goes on when a stopped load comes back."""
         run, pause_s = self.by_id.get(load.run_id), on_s - load.off_s
-        is_cycling = load.cycles >= (1 if load.circuit.is_chopped else LEAST_CYCLES) or (run and run.pauses)
+        is_cycling = load.is_controlled or (load.cycles and load.circuit.is_chopped) or (run and run.pauses)
         is_soon = pause_s < (LONGEST_PAUSE_S if is_cycling else _PULSE_PAUSE_S)
         return run if run and run.off_s is not None and is_soon else None
 

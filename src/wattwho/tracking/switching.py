@@ -13,31 +13,18 @@ from wattwho.tracking.base_load import LARGEST_ALWAYS_ON_W
 from wattwho.tracking.circuits import DRIVES, Fit, fit_circuit
 from wattwho.tracking.edges import Edge
 from wattwho.tracking.hypotheses import CHOPPER_PAUSE_S, Explanation
+from wattwho.tracking.lead_ins import LEAD_INS, lead_in_of
 from wattwho.tracking.line import Line
 from wattwho.tracking.loads import SMALLEST_LOAD_W, Rate, TrackedLoad
 from wattwho.tracking.outputs import Handback
 from wattwho.tracking.runs import OpenRun, Runs
 from wattwho.view import EventView
 
-
-class LeadIn(NamedTuple):
-    """A type that starts small circuits of other sorts before its main one."""
-
-    largest_w: float
-    longest_s: float
-    circuits: tuple[str, ...]
-
-
-LEAD_INS = {
-    "microwave": LeadIn(largest_w=450.0, longest_s=8.0, circuits=("inductive", "corrected", "phase_cut", "other"))
-}
-"""From the corpus: a fan and a lamp, then the transformer, and up to 8 s later the magnetron."""
 LONGEST_CORRECTION_S = 86_400.0
 _SHORT_CYCLE_S = 60.0
 """A load that starts again within this time of its last start may be duty-cycled."""
 _TURN_S = 30.0
 """A choice, not a measurement: a drum starts again within this time, and a person seldom does. It counts twice."""
-_LEAST_MAIN_VA = 200.0
 _BURST_S = 15.0
 _SAME_SHAPE = 0.99
 _MOST_LEVELS = 4
@@ -264,33 +251,18 @@ class Switcher:
     def _join_lead_in(self, phase: int, load: TrackedLoad, view: EventView, finding: Finding) -> TrackedLoad | None:
         """Join a start to the small circuits that came on before it, if together they are of a type that starts so."""
         line, runs = self._lines[phase], self._runs
-        for lead in sorted((each for each in line.loads if each is not load), key=lambda each: -each.settled_s):
-            run, pause_s = runs.by_id[lead.run_id], load.on_s - lead.settled_s
-            types = [name for name, most in LEAD_INS.items() if lead.power_w < most.largest_w]
-            if not types or size(load.anchor) < _LEAST_MAIN_VA:
-                continue
-            is_resting = (
-                run.type in types
-                and bool(lead.levels)
-                and (run.id not in runs.starts or pause_s > LEAD_INS[run.type].longest_s)
-            )
-            is_soon = any(
-                pause_s < LEAD_INS[name].longest_s and lead.circuit_name in LEAD_INS[name].circuits for name in types
-            )
-            is_starting = is_soon and run.id in runs.starts
-            whole_view = runs.starts[run.id][0].then(view) if is_starting else view
-            if (is_resting or is_starting) and runs.classify(whole_view)[0] in types:
-                break
-        else:
+        if not (found := lead_in_of(load, view, line.loads, runs)):
             return None
+        lead, start_view = found
         line.loads.remove(load)
         noise = lead.anchor_covariance + load.anchor_covariance + np.eye(LENGTH)
         whole = self._replace_load(
             line, lead, fit_circuit(lead.estimate + load.estimate, noise), finding, is_stage=True
         )
         whole.levels = whole.levels or [lead.signature]
-        if is_starting:
-            self._add_stage(run, {phase: whole}, whole_view)
+        run = runs.by_id[lead.run_id]
+        if start_view:
+            self._add_stage(run, {phase: whole}, start_view)
         else:
             runs.starts.pop(run.id, None)
             runs.changed(run, view)
