@@ -60,15 +60,21 @@ def uses_of(runs: Iterable[Run], appliances: Iterable[Appliance]) -> list[Applia
     runs_of: defaultdict[int, list[Run]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: (run.on_s, run.id)):
         runs_of[run.appliance_id].append(run)
-    uses = []
+    uses: list[ApplianceUse] = []
     for appliance_id, own in runs_of.items():
         appliance = known.get(appliance_id) or Appliance(id=appliance_id, name=own[-1].appliance, type=own[-1].type)
-        if appliance.kind == OTHER:
-            continue
-        rule = use_rule(appliance.kind)
-        found = (_joined(group, appliance, rule.least_w) for group in _groups(own, rule.longest_pause_s))
-        uses += [use for use in found if use.off_s is None or use.energy_wh >= rule.least_wh]
+        if appliance.kind != OTHER:
+            uses += (use for use, _ in uses_with_runs(own, appliance))
     return sorted(uses, key=lambda use: (use.on_s, use.id))
+
+
+def uses_with_runs(runs: list[Run], appliance: Appliance) -> Iterator[tuple[ApplianceUse, list[Run]]]:
+    """From one appliance's runs, earliest first."""
+    rule = use_rule(appliance.kind)
+    for group in _groups(runs, rule.longest_pause_s):
+        use = _joined(group, appliance, rule.least_w)
+        if use.off_s is None or use.energy_wh >= rule.least_wh:
+            yield use, group
 
 
 def _groups(runs: list[Run], longest_pause_s: float) -> Iterator[list[Run]]:
@@ -80,7 +86,8 @@ def _groups(runs: list[Run], longest_pause_s: float) -> Iterator[list[Run]]:
             group = []
         group.append(run)
         end_s = max(end_s, _end_s(run))
-    yield group
+    if group:
+        yield group
 
 
 def _joined(runs: list[Run], appliance: Appliance, least_w: float) -> ApplianceUse:

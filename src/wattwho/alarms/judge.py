@@ -151,8 +151,8 @@ class Judge:
         return both(suspect.verdict.battery_in_a_home, suspect.size_odds) - doubt >= needed
 
     def _draw_course(self, suspect: Suspect) -> None:
-        gains = suspect.gains.by_frame()[::_POINT_EVERY] if suspect.gains else []
-        if gains and suspect.is_young and suspect.course.stage == "constant_current":
+        is_early = suspect.is_young and suspect.course.stage == "constant_current"
+        if is_early and suspect.gains and (gains := suspect.gains.by_frame()[::_POINT_EVERY]):
             line, first = self.finder.line, max(suspect.edge[1], 0)
             usual = statistics.median(gain for _, gain in gains[:_FIRST_POINTS])
             fresh = [(line.time_s(first + n), round(suspect.start_w * (1 + gain - usual), 2)) for n, gain in gains]

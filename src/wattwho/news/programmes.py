@@ -12,7 +12,7 @@ import numpy as np
 from wattwho.news.history import SHORT_GAP_S, History
 from wattwho.news.wording import Words, duration, energy, moment
 from wattwho.records import Appliance, Run
-from wattwho.uses import PROGRAMME, uses_of
+from wattwho.uses import PROGRAMME, uses_with_runs
 
 # These six were chosen on 16 lived homes that the benchmark does not use.
 QUIET_S = 420.0
@@ -33,12 +33,10 @@ _REST_MARGIN_S = 120.0
 
 
 def finished(history: History, machine: Appliance, told_s: float) -> Words | None:
-    runs = history.runs_of(machine)
-    uses = uses_of(runs, [machine])
-    if len(uses) < 2 or told_s >= (use := uses[-1]).on_s:
+    uses = list(uses_with_runs(history.runs_of(machine), machine))
+    if len(uses) < 2 or told_s >= uses[-1][0].on_s:
         return None
-    earlier = [run for run in runs if run.on_s < use.on_s]
-    own = runs[len(earlier) :][: use.runs]
+    *earlier, (use, own) = uses
     end_s = _last_switching_s(history, own)
     quiet_s = history.now_s - end_s
     if not QUIET_S <= quiet_s <= STALE_AFTER_S:
@@ -47,9 +45,10 @@ def finished(history: History, machine: Appliance, told_s: float) -> Words | Non
         return None
     if np.count_nonzero(abs(np.diff(history.power_w)) > LEAST_STEP_W) > MOST_STEPS:
         return None
-    if use.energy_wh < LEAST_SHARE * median(each.energy_wh for each in uses[:-1]):
+    if use.energy_wh < LEAST_SHARE * median(each.energy_wh for each, _ in earlier):
         return None
-    if quiet_s < _rest_s(earlier, use.energy_wh) + _REST_MARGIN_S and not _rest_s(own, use.energy_wh):
+    usual_rest_s = max(_rest_s(runs, use.energy_wh) for _, runs in earlier)
+    if quiet_s < usual_rest_s + _REST_MARGIN_S and not _rest_s(own, use.energy_wh):
         return None
     return Words(
         f"{machine.name} has finished",
@@ -71,13 +70,11 @@ def _last_switching_s(history: History, runs: list[Run]) -> float:
 
 
 def _rest_s(runs: list[Run], stage_wh: float) -> float:
-    """The longest rest, such as a drying, after which a programme with about this energy so far went on; or 0."""
-    longest_s, energy_wh, end_s = 0.0, 0.0, -math.inf
+    """The longest rest, such as a drying, that one programme took when it had used about this energy; or 0."""
+    longest_s, energy_wh, end_s = 0.0, 0.0, runs[0].on_s
     for run in runs:
         rest_s = run.on_s - end_s
-        if rest_s > PROGRAMME.longest_pause_s:
-            energy_wh = 0.0
-        elif rest_s > QUIET_S and abs(energy_wh - stage_wh) < SAME_STAGE * stage_wh:
+        if rest_s > QUIET_S and abs(energy_wh - stage_wh) < SAME_STAGE * stage_wh:
             longest_s = max(longest_s, rest_s)
         energy_wh, end_s = energy_wh + run.energy_wh, max(end_s, run.off_s or math.inf)
     return longest_s
