@@ -102,6 +102,14 @@ def test_what_was_learnt_names_the_next_recording_at_once_and_keeps_its_ids(even
     assert len({run.appliance_id for run in again.runs} - {each.id for each in result.appliances}) <= 1
 
 
+def test_a_load_that_is_new_since_the_last_search_stays_on_through_the_learnings_before_the_next(evening):
+    monitor, on_now = Monitor(evening[0].rate), {}
+    for piece in pieces(evening[0], 20, end_s=13_000):
+        monitor.push(piece)
+        on_now[monitor.time_s] = [run for run in monitor.running() if abs(run.on_s - 7680) < 5 and run.power_w > 180]
+    assert all(len(runs) == 1 for time_s, runs in on_now.items() if time_s > 7700)
+
+
 def test_a_user_s_name_merge_and_correction_outlast_learning(evening):
     waveform, monitor = evening[0], Monitor(evening[0].rate)
     records = records_of(monitor, pieces(waveform, 300, end_s=15_000), flush=False)

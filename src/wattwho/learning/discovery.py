@@ -44,11 +44,11 @@ class Decoded(NamedTuple):
 
 
 def discover(segments: Segments, known: list[LoadModel], rounds: int) -> Decoded:
-    """Carry on from the `known` loads, of which the last is the base. With no rounds, only decode."""
+    """Carry on from the `known` loads, of which the last is the base. With no rounds, only add newcomers."""
     best = _Solution.of(segments, known, np.zeros((len(segments.weights), 0)), has_new=True)
     for _ in range(rounds):
         best = best.extended().refitted().refitted().pruned()
-    best = best.refitted() if rounds else best
+    best = best.refitted() if rounds else best.with_newcomers()
     return Decoded(best.loads, best.on > 0, posterior_powers(best.loads, segments, best.path.states))
 
 
@@ -75,18 +75,32 @@ class _Solution:
     def extended(self) -> "_Solution":
         """With each load whose runs are of two sorts split, and new loads for the steps that none explains."""
         segments, (*loads, base) = self.segments, self.loads
-        switched, is_explained = np.diff(self.on, axis=0, prepend=0), np.zeros(len(segments.steps), bool)
-        near = np.clip(segments.step_segments[:, None] + [-1, 0, 1], 0, len(switched) - 1)
         larger: list[LoadModel] = []
         smaller: list[LoadModel] = []
         for k, load in enumerate(loads):
-            is_at_step = (switched[near, k] == segments.steps["sign"][:, None]).any(axis=1)
-            is_explained[is_at_step] |= load.step_odds(segments.steps[is_at_step]) > _EXPLAINED_ODDS
             has_room = len(loads) + len(smaller) < MOST_LOADS
             parts = halves(load, self.signatures[:, k], self.on[:, k] > 0, segments) if has_room else [load]
             larger, smaller = larger + parts[:1], smaller + parts[1:]
-        new = from_steps(segments, ~is_explained, min(MOST_LOADS - len(loads) - len(smaller), _MOST_PROPOSED))
+        new = self._proposals(len(loads) + len(smaller))
         return self.of(segments, [*larger, *smaller, *new, base], self.on[:, :-1], has_new=True)
+
+    def with_newcomers(self) -> "_Solution":
+        """With new loads, for which the known ones would else stand in. Those stay: a few hours cannot judge them."""
+        *loads, base = self.loads
+        if not (new := [replace(load, is_newcomer=True) for load in self._proposals(len(loads))]):
+            return self
+        trial = self.of(self.segments, [*loads, *new, base], self.on[:, :-1], has_new=True)
+        return trial.pruned(spared=len(loads)) if trial.path.score > self.path.score + _LOAD_COST else self
+
+    def _proposals(self, count: int) -> list[LoadModel]:
+        """Loads for the steps that none explains, if there is room for them beside `count` others."""
+        segments, switched = self.segments, np.diff(self.on, axis=0, prepend=0)
+        near = np.clip(segments.step_segments[:, None] + [-1, 0, 1], 0, len(switched) - 1)
+        is_explained = np.zeros(len(segments.steps), bool)
+        for k, load in enumerate(self.loads[:-1]):
+            if (is_at_step := (switched[near, k] == segments.steps["sign"][:, None]).any(axis=1)).any():
+                is_explained[is_at_step] |= load.step_odds(segments.steps[is_at_step]) > _EXPLAINED_ODDS
+        return from_steps(segments, ~is_explained, min(MOST_LOADS - count, _MOST_PROPOSED))
 
     def refitted(self) -> "_Solution":
         *loads, base = refit(refit(self.loads, self.segments, self.path.states), self.segments, self.path.states)
@@ -97,13 +111,18 @@ class _Solution:
         ]
         return self.of(self.segments, [*(loads[k] for k in kept), base], self.on[:, kept])
 
-    def pruned(self) -> "_Solution":
-        """Try the past without each load, the smallest first; or with it joined to another."""
+    def pruned(self, spared: int = 0) -> "_Solution":
+        """Try the past without each load, the smallest first; or with it joined to another.
+
+        The first `spared` loads are left as they are.
+        """
         best, energies = self, (self.minutes * self.factors.means[:, 0])[:-1]
         for place in energies.argsort()[np.count_nonzero(energies == 0) :].tolist():
-            trials = (best.without(place, host) for host in (None, *best.partners(place)))
-            best = next(filter(None, trials), best)
-        kept = np.flatnonzero(best.factors.costs[:, 0, 0] < np.inf)
+            if place >= spared:
+                hosts = None, *(host for host in best.partners(place) if host >= spared)
+                best = next(filter(None, (best.without(place, host) for host in hosts)), best)
+        is_used = np.array([load.number > 0 for load in best.loads]) | (best.minutes > 0)
+        kept = np.flatnonzero((best.factors.costs[:, 0, 0] < np.inf) & is_used)
         return self.of(self.segments, [best.loads[k] for k in kept], best.on[:, kept[:-1]])
 
     def without(self, place: int, host: int | None) -> "_Solution | None":
@@ -115,7 +134,8 @@ class _Solution:
             pair, is_on = (loads[host], loads[place]), is_on | (self.on[:, host] > 0)
             signatures = self.signatures[is_on, host] + self.signatures[is_on, place]
             joined = max(pair, key=lambda load: load.mean[0]).matched(signatures, self.segments.trust[is_on])
-            loads[host] = joined = replace(joined, number=pair[0].number or pair[1].number)
+            number = pair[0].number or pair[1].number
+            loads[host] = joined = replace(joined, number=number, is_newcomer=pair[0].is_newcomer)
             factors.means[host], factors.covariances[host] = joined.mean, joined.covariance
             factors.costs[host] = _switching_costs(joined, self.segments)
         saved = _LOAD_COST + (_LOAD_COST_PER_MINUTE if host is None else _PART_COST_PER_MINUTE) * self.minutes[place]

@@ -130,17 +130,14 @@ class Household:
         segments = segment(recent, steps, start_s, self._booked_s[phase])
         # Each search starts from a new base: a load that was on for the whole of a shorter past lies in the old one.
         base = LoadModel.base_of(segments) if plan.rounds or phase not in self._bases else self._bases[phase]
-        decoded = discover(segments, [*self._models[phase][:MOST_LOADS], base], plan.rounds)
+        known = [model for model in self._models[phase] if not (plan.rounds and model.is_newcomer)]
+        decoded = discover(segments, [*known[:MOST_LOADS], base], plan.rounds)
         *models, base = decoded.loads
         if base.mean[0] > LARGEST_ALWAYS_ON_W and 60 * len(minutes) < _BASE_TRUSTED_AFTER_S:
             return None
         models = [model if model.number else replace(model, number=next(self._numbers)) for model in models]
         is_used = decoded.is_on.any(axis=0)[:-1].tolist()
-        # Loads that this past did not show go last, so that they are the first to make room.
-        ranked = sorted(zip(models, is_used, strict=True), key=lambda pair: not pair[1])
-        if plan.rounds:
-            self._models[phase] = [model for model, _ in ranked][: max(sum(is_used), _MOST_REMEMBERED)]
-        self._bases[phase] = base
+        self._models[phase], self._bases[phase] = _remembered(models, is_used) if plan.rounds else models, base
         kept = {each.id for each in self.roster.appliances if is_edited(each)}
         revision = revise(
             self._past, phase, segments.bounds_s, decoded._replace(loads=[*models, base]), self._ids, kept
@@ -304,3 +301,9 @@ class Household:
     def _taken(self) -> list[Record]:
         records, self._records = self._records, []
         return records
+
+
+def _remembered(models: list[LoadModel], is_used: list[bool]) -> list[LoadModel]:
+    """Loads that a past did not show go last, so that they are the first to make room."""
+    ranked = sorted(zip(models, is_used, strict=True), key=lambda pair: not pair[1])
+    return [model for model, _ in ranked][: max(sum(is_used), _MOST_REMEMBERED)]

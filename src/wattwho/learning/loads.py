@@ -47,6 +47,8 @@ class LoadModel:
     prior_covariance: Floats
     number: int = 0
     """The same from one learning to the next. The base and loads that are on trial have 0."""
+    is_newcomer: bool = False
+    """It was proposed from a few hours. The next search finds it anew, from all of the past."""
 
     @classmethod
     def of(cls, signature: Floats, circuit: str, noise: Floats | float = 0.0) -> Self:

@@ -33,6 +33,7 @@ STEP = np.dtype(
 CIRCUIT_NAMES = list(CIRCUITS)
 
 _LEAST_STEP_W, _LARGEST_STEP_W = 9.0, 1.2 * max(circuit.largest_slow_w for circuit in CIRCUITS.values())
+_LARGEST_SLOW_W = np.array([0 if each.is_chopped else each.largest_slow_w for each in CIRCUITS.values()])
 _MOST_STEPS = 20_000
 _UNKNOWN_SHARE = 0.15
 """An error along one direction counts as this share of an error in all of them."""
@@ -47,6 +48,11 @@ def step_row(time_s: float, change: Floats, variances: Floats, has_surge: bool) 
     fit = fit_circuit(change, np.diag(variances))
     row = (time_s, 1 if change_w > 0 else -1, has_surge, CIRCUIT_NAMES.index(fit.circuit), fit.log_p, change, variances)
     return np.array(row, STEP).tobytes() if fit.power_w else b""
+
+
+def may_be_slow(steps: Any) -> Any:
+    """Whether each STEP can be the start or the stop of a slow load."""
+    return steps["change"][:, 0] < _LARGEST_SLOW_W[steps["circuit"]]
 
 
 @dataclass(eq=False)

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from wattwho.learning.loads import LoadModel
-from wattwho.learning.past import CIRCUIT_NAMES
+from wattwho.learning.past import CIRCUIT_NAMES, may_be_slow
 from wattwho.learning.segments import Segments
 from wattwho.records import Floats
-from wattwho.tracking.circuits import CIRCUITS
 
 _LEAST_W, _NOISIEST = 12.0, 0.5
 """A step proposes a load only if it is this large, and its noise is less than this share of it."""
-_LARGEST_W = np.array([0 if each.is_chopped else each.largest_slow_w for each in CIRCUITS.values()])
 _MOST_SEEDS = 100
 _SIZE_POWER = 0.4
 _MOST_ODDS = 6.0
@@ -26,7 +24,7 @@ def from_steps(segments: Segments, is_open: Any, most: int) -> list[LoadModel]:
     steps = segments.steps
     power_w, noise = steps["change"][:, 0], np.sqrt(steps["variances"].sum(axis=1))
     is_open = is_open & (noise < _NOISIEST * np.linalg.norm(steps["change"], axis=1))
-    is_open &= (power_w > _LEAST_W) & (power_w < _LARGEST_W[steps["circuit"]])
+    is_open &= (power_w > _LEAST_W) & may_be_slow(steps)
     # A start or a stop is large, lasts, and is alone. A wandering load makes many steps that are none of these.
     values = is_open * power_w**_SIZE_POWER * (1 + steps["has_surge"]) * (0.1 + segments.lasting) ** 2 / segments.crowds
     chosen = (-values).argsort()[: min(np.count_nonzero(values), _MOST_SEEDS)]

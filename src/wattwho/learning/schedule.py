@@ -80,5 +80,5 @@ class Schedule:
 def _is_working(track: Track) -> bool:
     """A heater's run can go on after its stop, with the pump that started with it."""
     circuit = CIRCUITS[track.circuit]
-    is_large = circuit.is_chopped or track.run.power_w > circuit.largest_slow_w
-    return track.run.off_s is None and track.is_fast and is_large
+    is_drum = circuit.is_chopped or track.pauses > 0
+    return track.run.off_s is None and track.is_fast and (is_drum or track.run.power_w > circuit.largest_slow_w)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wattwho.compiled import compiled
-from wattwho.learning.past import STEP, step_row
+from wattwho.learning.past import STEP, may_be_slow, step_row
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
 
@@ -18,6 +18,7 @@ _CROWD_S, _LARGEST_CROWD = 120.0, 7
 """A step with more like steps than this around it is a load's wander."""
 _LEAST_LASTING = 0.4
 """The share of a step that must still show in the minutes after it."""
+_LEAST_LONE_W = 20.0
 _LEAST_RAMP_W, _RAMP_SHARE, _RAMP_ERROR = 20.0, 0.3, 0.02
 """A larger change is a ramp if every step misses it by this share. Its harmonics have this error, as a share."""
 _NOISY_WEIGHT, _MIXED_WEIGHT = 0.5, 0.2
@@ -58,6 +59,8 @@ def segment(minutes: Any, steps: Any, start_s: float, end_s: float) -> Segments:
     changes = steps["change"].astype(float)
     crowds = _count_crowds(steps["time_s"].copy(), changes)
     is_kept = (crowds <= _LARGEST_CROWD) & (_lasting_shares(minutes, steps, _CROWD_S) > _LEAST_LASTING)
+    # Other loads can hide a step from the minutes. If none like it is near, nothing has undone it.
+    is_kept |= (crowds == 1) & (changes[:, 0] > _LEAST_LONE_W) & may_be_slow(steps)
     ramps = _ramps(minutes, steps[is_kept], steps["time_s"])
     steps, crowds = np.concatenate([steps[is_kept], ramps]), np.append(crowds[is_kept], np.ones(len(ramps)))
     order = np.unique(steps["time_s"], return_index=True)[1]
