@@ -227,6 +227,13 @@ def test_a_charger_that_is_tried_for_five_minutes_at_a_time_is_confirmed_each_ti
     assert len({each.id for each in alarms if each.confirmed_s}) == 8
 
 
+def test_a_supply_that_has_held_level_for_hours_is_not_confirmed_for_ever_and_hides_no_other():
+    television, monitor = Line(7400, 1600).rectifier(110, 100, 7300).waveform(), Monitor(1600)
+    uses = [*[television] * 4, Line(700, 1600).rectifier(170, 100).waveform()]
+    confirmed = [any(alarm.confirmed_s for alarm in alarms_in(monitor.push(use))) for use in uses]
+    assert (confirmed[0], confirmed[2:]) == (True, [False, False, True])
+
+
 def test_a_drum_that_draws_a_rectifier_s_pulses_is_not_raised_at_each_turn():
     line = Line(400, 3200)
     shaken = np.random.default_rng(0).normal(1, 0.1, 401)[line.time.astype(int)]

@@ -24,6 +24,9 @@ _LEAST_DISTORTION = 0.35
 """Near-sines all look alike, so a difference in shape counts against the distortion, plus this."""
 _MOST_LOOK_ALIKES = 64
 _DOUBT, _PLAIN_CHARGER = 2.0, 2.0
+_LEVEL_FOR_S, _MOST_LEVEL_ODDS = 14 * 86_400.0, 3.0
+"""How long a run with no rise counts against its own device, and by what log odds at most. Both are choices: other
+loads can hide a rise, so one such run must not hide a charger that starts plainly."""
 
 
 def distance(vector: Floats, others: Floats, tolerances: tuple[float, float]) -> Floats:
@@ -76,13 +79,17 @@ class LookAlikes:
 
     seen: list[tuple[float, float, StoredFloats, float]] = field(default_factory=list)
     """When each was seen, until when it counts, its vector, and how much it counts."""
+    level: list[tuple[float, StoredFloats, float]] = field(default_factory=list)
+    """For runs that neither rose nor tapered: when each ended, its vector, and the log odds against a charge."""
 
     def doubt(self, vector: Floats, start_s: float) -> float:
-        """What they take from the log odds of a start. After n like it, a charge is 1 / (n + 1)² as likely."""
-        if not (counted := [each[2:] for each in self.seen if each[0] < start_s < each[1]]):
-            return 0.0
-        vectors, weights = zip(*counted, strict=True)
-        return _DOUBT * math.log1p(_similarity(vector, np.array(vectors)) @ weights)
+        """What they take from the log odds of a start."""
+        return self._doubt_from_its_like(vector, start_s) + self._doubt_from_its_own_runs(vector, start_s)
+
+    def note_level(self, vector: Floats, time_s: float, rise_odds: float) -> None:
+        if rise_odds < 0:
+            entry = round(time_s), vector.round(1), round(min(-rise_odds, _MOST_LEVEL_ODDS), 2)
+            self.level = [*self.level[1 - _MOST_LOOK_ALIKES :], entry]
 
     def remember(self, vector: Floats, time_s: float, for_s: float, odds: float) -> None:
         """`odds` are the log odds that it was a charger after all, so brief trials of a charger count for little."""
@@ -92,3 +99,18 @@ class LookAlikes:
 
     def forget(self, vector: Floats) -> None:
         self.seen = [each for each in self.seen if _similarity(vector, each[2][None])[0] < 0.1]
+        self.level = [each for each in self.level if _similarity(vector, each[1][None])[0] < 0.1]
+
+    def _doubt_from_its_own_runs(self, vector: Floats, start_s: float) -> float:
+        """They are evidence on one device, so their log odds add up."""
+        if not (counted := [each[1:] for each in self.level if 0 < start_s - each[0] < _LEVEL_FOR_S]):
+            return 0.0
+        vectors, odds = zip(*counted, strict=True)
+        return float((distance(vector, np.array(vectors), _SAME_DEVICE) < 1) @ np.array(odds))
+
+    def _doubt_from_its_like(self, vector: Floats, start_s: float) -> float:
+        """After n like it, a charge is 1 / (n + 1)² as likely."""
+        if not (counted := [each[2:] for each in self.seen if each[0] < start_s < each[1]]):
+            return 0.0
+        vectors, weights = zip(*counted, strict=True)
+        return _DOUBT * math.log1p(_similarity(vector, np.array(vectors)) @ weights)

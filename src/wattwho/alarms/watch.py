@@ -115,9 +115,9 @@ class ChargeWatch:
             if course.power_w < _TAPERED * course.peak_w or suspect.rise.log_odds > _ROSE:
                 look_alikes.forget(suspect.raised_as)
             else:
-                look_alikes.remember(
-                    suspect.raised_as, now_s, UNSURE_FOR_S, suspect.verdict.battery + suspect.rise.log_odds
-                )
+                rise_odds = suspect.rise.log_odds
+                look_alikes.remember(suspect.raised_as, now_s, UNSURE_FOR_S, suspect.verdict.battery + rise_odds)
+                look_alikes.note_level(suspect.raised_as, now_s, rise_odds)
 
     def _new_alarm(self, phase: int, suspect: Suspect, now_s: float) -> Alarm:
         self._state.last_id += 1
