@@ -1,12 +1,14 @@
 """Grouping, from beliefs that are given."""
 
 import numpy as np
+from results import alarm
 from run_tables import table_of
 
+from wattwho.learning.charges import are_charges
 from wattwho.learning.features import episodes_of
 from wattwho.learning.grouping import group_runs
 from wattwho.learning.kinds import KINDS, Beliefs
-from wattwho.records import CHARGER
+from wattwho.records import CHARGER, CYCLE_POINTS, ChargeCurve
 
 
 def grouped(runs, kinds, together=(), charges=(), holders=()):
@@ -53,6 +55,24 @@ def test_a_home_has_one_kettle_and_may_have_two_fridges():
 def test_only_an_alarm_makes_a_charger_and_small_change_gets_no_row():
     runs = [(0, 9000, 100, "pulsed", 1), (20_000, 9000, 60, "pulsed", 2), (40_000, 600, 30, "pulsed", 3)]
     assert grouped(runs, [("", 1)] * 3, charges=[0]) == {(0,): (CHARGER, True), (1,): ("", True), (2,): ("", False)}
+
+
+def test_a_charge_has_a_row_of_its_own_though_a_larger_supply_was_learnt_as_the_same_load():
+    runs = [(0, 9000, 100, "pulsed", 1), (20_000, 40_000, 100, "pulsed", 1)]
+    assert grouped(runs, [("", 1)] * 2, charges=[0]) == {(0,): (CHARGER, True), (1,): ("", True)}
+
+
+def test_a_charge_s_run_is_the_one_that_shares_its_energy_and_shape_and_not_the_nearest_start():
+    sine = np.sin(np.arange(CYCLE_POINTS) * 2 * np.pi / CYCLE_POINTS)
+    curve = ChargeCurve(325 * sine, sine, np.array([1000, 4000, 13_000]), np.array([260, 260, 15]))
+    turn, whole, motor = (
+        (1001, 4, 260, "resistive", 0),
+        (1100, 12_000, 140, "resistive", 1),
+        (1000, 12_000, 168, "inductive", 2),
+    )
+    alarms = [alarm(1, 1000, 13_000, curve=curve, phase="A")]
+    assert are_charges(table_of([turn, whole, motor]), alarms).tolist() == [False, True, False]
+    assert not are_charges(table_of([turn, motor]), alarms).any()
 
 
 def test_loads_that_are_in_doubt_stay_with_their_established_appliance():

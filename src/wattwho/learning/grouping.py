@@ -21,7 +21,7 @@ _JOIN_FROM = 0.3
 _HABIT_ODDS = 3.0
 """How much likelier two episodes are to be one appliance if an established one has held them both."""
 _CHARGED_SHARE = 0.25
-"""A group is a charger if this share of its energy began with confirmed alarms. An alarm can miss a charge."""
+"""A group is a charger if this share of its energy is in confirmed charges. An alarm can miss a charge."""
 _LEAST_FRIDGE_W = 5.0
 """Its mean power. The most frugal fridges on sale take about 50 kWh a year."""
 
@@ -41,7 +41,7 @@ class Group(NamedTuple):
 def group_runs(table: RunTable, episodes: Episodes, beliefs: Beliefs, is_charge: Any, holders: Any) -> list[Group]:
     """The groups, the largest in energy first.
 
-    `is_charge` marks the runs that began with a confirmed alarm. `holders` has each run's established appliance, or 0.
+    `is_charge` marks the runs that are confirmed charges. `holders` has each run's established appliance, or 0.
     """
     weights = np.sqrt(episodes.energy_wh)
     # One appliance has one kind, so two episodes are no likelier to be one appliance than to be of one kind.
@@ -64,7 +64,18 @@ def group_runs(table: RunTable, episodes: Episodes, beliefs: Beliefs, is_charge:
         occasions = 1 + np.count_nonzero(np.diff(np.sort(table.on_s[runs])) > _OCCASION_PAUSE_S)
         stands_out = bool(kind or occasions >= _LEAST_OCCASIONS or energy_wh > _SETTLED_DAYS * LEAST_WH_A_DAY)
         groups.append(Group(kind, runs, matters, is_learnt, stands_out))
-    return [*groups, Group(NO_KIND, np.flatnonzero(episodes.of_runs < 0), False, False, is_read=False)]
+    groups.append(Group(NO_KIND, np.flatnonzero(episodes.of_runs < 0), False, False, is_read=False))
+    return _with_every_charge(groups, is_charge)
+
+
+def _with_every_charge(groups: list[Group], is_charge: Any) -> list[Group]:
+    """A charger can share a learnt load with a larger supply of its shape. Its alarms show which runs are its own."""
+    others = [group for group in groups if group.kind != CHARGER]
+    if not len(strays := np.concatenate([group.runs[is_charge[group.runs]] for group in others])):
+        return groups
+    first, *rest = [group for group in groups if group.kind == CHARGER] or [Group(CHARGER, strays, True, True, True)]
+    others = [group._replace(runs=group.runs[~is_charge[group.runs]]) for group in others]
+    return [first._replace(runs=np.union1d(first.runs, strays)), *rest, *others]
 
 
 def _with_habits(together: Floats, episodes: Episodes, holders: Any, energy_wh: Floats) -> Floats:

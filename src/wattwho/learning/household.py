@@ -5,10 +5,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from wattwho.learning.charges import are_charges
 from wattwho.learning.discovery import MOST_LOADS, discover
 from wattwho.learning.features import MOST_BETWEEN_SEARCHES, episodes_of
 from wattwho.learning.grouping import group_runs
@@ -30,8 +30,6 @@ from wattwho.uses import PROGRAMME
 _MOST_REMEMBERED = 20
 _SURE_AFTER_S = 86_400.0
 _BASE_TRUSTED_AFTER_S = 12 * 3600.0
-_SAME_CHARGE_S, _SAME_CHARGE_POWER = 600.0, 0.8
-"""How far a run may lie from an alarm: in its start, and in the logarithm of its power."""
 _LONGEST_PROGRAMME_S = 4 * 3600.0
 
 
@@ -41,8 +39,8 @@ class Household:
         self._past.runs = {track.run.id: PastRun(track, appliance_id) for track, appliance_id in open_runs}
         self._records: list[Record] = []
         self._sent: dict[int, Appliance] = {}
-        self._charges: dict[int, tuple[float, float]] = {}
-        """The start and the power of each confirmed charge."""
+        self._charges: dict[int, Alarm] = {}
+        """The confirmed alarms, by id."""
         self._numbers = itertools.count(1)
         self._models: list[list[LoadModel]] = [[] for _ in range(phases)]
         self._bases: dict[int, LoadModel] = {}
@@ -68,7 +66,7 @@ class Household:
 
     def note_alarm(self, alarm: Alarm) -> None:
         if alarm.confirmed_s is not None and alarm.state != "withdrawn":
-            self._charges.setdefault(alarm.id, (alarm.start_s, alarm.power_w))
+            self._charges[alarm.id] = alarm
         else:
             self._charges.pop(alarm.id, None)
 
@@ -113,7 +111,7 @@ class Household:
         for track in running:
             self._past.runs[track.run.id].track = track
         self._past.forget_before(plan.oldest_s)
-        self._charges = {key: charge for key, charge in self._charges.items() if charge[0] > plan.oldest_s - WINDOW_S}
+        self._charges = {key: each for key, each in self._charges.items() if (each.cleared_s or now_s) > plan.oldest_s}
         revised = list(filter(None, (self._revise(phase, plan) for phase in range(len(self._past.phases)))))
         self._regroup([revision for revision, _ in revised], plan, now_s)
         machines = {each.id for each in self.roster.appliances if each.kind in PROGRAMMES}
@@ -192,7 +190,7 @@ class Household:
         limits = () if plan.rounds else (MOST_BETWEEN_SEARCHES, plan.decode_from_s)
         episodes = episodes_of(table, loads, *limits)
         holders = np.array([run.appliance_id * (run.appliance_id in older) for run in runs])
-        groups = group_runs(table, episodes, believe(episodes), self._are_charges(table), holders)
+        groups = group_runs(table, episodes, believe(episodes), are_charges(table, self._charges.values()), holders)
         owned = {each.id for each in roster.appliances if is_edited(each) or each.id in roster.merged_by_user}
         cut_s = max(self._booked_s) - WINDOW_S + _LONGEST_PROGRAMME_S
         standing = Standing(owned, roster.merged_by_user, older, table.span_s > _SURE_AFTER_S, cut_s, not plan.rounds)
@@ -209,16 +207,6 @@ class Household:
 
     def _numbered(self) -> dict[int, LoadModel]:
         return {model.number: model for phase in self._models for model in phase}
-
-    def _are_charges(self, table: RunTable) -> Any:
-        """The runs that began with a confirmed alarm."""
-        is_charge = np.zeros(len(table), bool)
-        for start_s, power_w in self._charges.values():
-            distances = np.hypot(
-                (table.on_s - start_s) / _SAME_CHARGE_S, np.log(table.power_w / power_w) / _SAME_CHARGE_POWER
-            )
-            is_charge[distances.argmin()] |= distances.min() < 1
-        return is_charge
 
     def _merges(self, runs: list[PastRun], before: list[int], older: set[int]) -> dict[int, int]:
         """An appliance that has older runs, but has lost all of this past's, joins the one that took most of them.
