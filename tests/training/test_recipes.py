@@ -46,6 +46,19 @@ def test_a_quick_run_leaves_only_a_model_with_the_shipped_card_s_fields(name, tm
     assert card(tmp_path).keys() == card(SHIPPED[name]).keys()
 
 
+@pytest.mark.parametrize("name", ["alarm", "kinds"])
+def test_a_recipe_that_cannot_use_a_gpu_never_claims_one(name, tmp_path, monkeypatch):
+    def write_command(options):
+        (tmp_path / "card.json").write_text(json.dumps({"command": options.command}))
+
+    monkeypatch.setitem(recipes.RECIPES, name, recipes.RECIPES[name]._replace(train=write_command))
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    train("--recipe", name, "--out", tmp_path)
+    assert "--device cpu" in card(tmp_path)["command"]
+    with pytest.raises(InputError, match="on the CPU alone"):
+        train("--recipe", name, "--device", "cuda", "--out", tmp_path / "other")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [(["--recipe", "deit", "--traces", "."], "reads no power traces"), (["--recipe", "alarm"], "with --traces")],

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from wattwho.errors import InputError
@@ -20,14 +21,15 @@ class Trainer(NamedTuple):
     """Writes the model folder."""
     reads_corpus: bool = True
     reads_traces: bool = False
+    uses_gpu: bool = True
 
 
 RECIPES = {
     "default": Trainer(train_default),
     "deit": Trainer(train_paper_model),
     "concat": Trainer(train_paper_model),
-    "alarm": Trainer(train_alarm, reads_traces=True),
-    "kinds": Trainer(train_kinds, reads_corpus=False, reads_traces=True),
+    "alarm": Trainer(train_alarm, reads_traces=True, uses_gpu=False),
+    "kinds": Trainer(train_kinds, reads_corpus=False, reads_traces=True, uses_gpu=False),
 }
 
 
@@ -38,7 +40,9 @@ def run_recipe(options: RecipeOptions) -> dict[str, Any]:
         raise InputError(f"The {options.name} recipe reads no labelled recordings. Leave out {options.corpus}.")
     if options.traces and not recipe.reads_traces:
         raise InputError(f"The {options.name} recipe reads no power traces. Leave out --traces.")
-    recipe.train(options)
+    if options.device == "cuda" and not recipe.uses_gpu:
+        raise InputError(f"The {options.name} recipe trains on the CPU alone. Leave out --device.")
+    recipe.train(options if recipe.uses_gpu else replace(options, device="cpu"))
     if options.work.exists():
         shutil.rmtree(options.work)
     discard_checkpoints(options.out)

@@ -69,7 +69,7 @@ SIZES = {
     "quick": WuSize(events=128, epochs=1, convergence_epochs=(1, 2), batch_size=128, held_out_sites=1),
     "default": WuSize(),
     "full": WuSize(
-        events=9600, epochs=30, batch_size=128, backbone="densenet121", blocks=PAPER_BLOCKS, mixed_precision=True
+        events=9600, epochs=32, batch_size=128, backbone="densenet121", blocks=PAPER_BLOCKS, mixed_precision=True
     ),
 }
 
