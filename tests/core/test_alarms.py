@@ -241,6 +241,22 @@ def test_a_drum_that_draws_a_rectifier_s_pulses_is_not_raised_at_each_turn():
     assert states(line) in ([], ["ended"])
 
 
+def test_a_dryer_s_drum_whose_turns_last_minutes_is_soon_raised_no_more():
+    line = Line(3300, 1600)
+    for on_s in range(20, 3100, 157):
+        line.draw(line.pulses, 270 * (1 + 0.04 * np.sin(line.time / 3)) * line.between(on_s, on_s + 151))
+    assert not [alarm for alarm in analyze(line.waveform()).alarms if alarm.start_s > 1600 or alarm.confirmed_s]
+
+
+def test_a_charge_that_is_switched_off_with_a_larger_supply_ends_when_only_what_is_always_on_is_left(monkeypatch):
+    monkeypatch.setattr("wattwho.alarms.floor._PERIOD_MINUTES", 10)
+    line = Line(2400, 1600).rectifier(150, 0).rectifier(120, 1100, 1800)
+    line.draw(line.pulses, 250 * np.clip(line.time / 300 - 2.2, 0, 1) * line.between(0, 1800))
+    (alarm,) = (alarm for alarm in analyze(line.waveform()).alarms if abs(alarm.start_s - 1100) < 5)
+    assert alarm.confirmed_s
+    assert 1800 < alarm.cleared_s < 1930
+
+
 def test_a_load_whose_harmonics_cancel_the_charger_s_does_not_end_its_alarm():
     line = Line(90, 3200)
     wide = np.sign(np.sin(line.angle)) * np.maximum(np.abs(np.sin(line.angle - 0.1)) - 0.75, 0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from wattwho.alarms.course import Course
 from wattwho.alarms.evidence import BEFORE, BLOCK, SMALLEST_W, balance_of, weigh_start
+from wattwho.alarms.floor import Floor
 from wattwho.alarms.known import Taught
 from wattwho.alarms.line import KEPT_MINUTES, MINUTE, MOST_AT_ONCE, FrameEdge, LineHistory, lower_envelope
 from wattwho.alarms.pulses import HARMONICS, LOADING, fit_pulses, nulling_filter, watts_of
@@ -49,12 +50,13 @@ class FinderState:
     last: StoredFloats = field(default_factory=lambda: np.zeros(LENGTH))
     """The line's latest vector, and its time."""
     last_s: float | None = None
+    floor: Floor = field(default_factory=Floor)
 
 
 class Finder:
     def __init__(self, state: FinderState, taught: Taught) -> None:
         self.suspects, self.line = state.suspects, LineHistory(state.last, state.last_s)
-        self.taught, self._last_stop = taught, -2
+        self.taught, self._floor, self._last_stop = taught, state.floor, -2
         self.other_phases: list[LineHistory] = []
         for suspect in self.suspects:
             # The frames of its start are gone, so any reviews that are left begin again.
@@ -64,8 +66,8 @@ class Finder:
     def state(self) -> FinderState:
         """Without the suspects that have been dismissed, which are many and matter little."""
         kept = [each for each in self.suspects if each.alarm or not each.is_dismissed]
-        last_s = self.line.last_s
-        return FinderState(kept, self.line.vector(self.line.end - 1).copy(), last_s if last_s > -math.inf else None)
+        last, last_s = self.line.vector(self.line.end - 1).copy(), self.line.last_s
+        return FinderState(kept, last, last_s if last_s > -math.inf else None, self._floor)
 
     def read(self, frames: Frames) -> Iterator[Finding]:
         line = self.line
@@ -75,6 +77,7 @@ class Finder:
                 yield from self._find_stops(edge)
                 self._find_start(edge, line.vector(edge.after) - line.vector(edge.before))
             if has_minute := line.close_minute():
+                self._floor.add(line.means[-1])
                 yield from self._follow()
                 self._find_hidden_start()
             if has_minute or line.end >= self._next_review:
@@ -149,6 +152,7 @@ class Finder:
             start_w=power_w,
             course=Course(power_w, peak_w=power_w),
             is_pulsed=is_pulsed,
+            floor=self._floor.vector,
             was_running=was_running,
             edge=(edge.before, edge.after),
         )
@@ -210,7 +214,8 @@ class Finder:
             departure_w, each.last_seen_s = each.room_w(envelope - each.base), time_s
             if each.is_open or (each.alarm and each.is_silenced):
                 move_w = watts_of(envelope - line.envelopes[-2], power_filter(each.shape, each.is_pulsed, line.others))
-                course.add(time_s, move_w, departure_w, 1.25 * each.room_w(line.means[-1]))
+                room_w = min(each.room_w(line.means[-1]), each.room_w(line.means[-1] - each.floor))
+                course.add(time_s, move_w, departure_w, 1.25 * room_w)
                 has_stopped = course.stage == "finished"
             else:
                 # Later, the loads that ran before its start may have stopped too.

@@ -23,6 +23,8 @@ _SAME_CHARGER = 0.3, 0.2
 _LEAST_DISTORTION = 0.35
 """Near-sines all look alike, so a difference in shape counts against the distortion, plus this."""
 _MOST_LOOK_ALIKES = 64
+_TURN_PAUSE_S = 15.0
+"""A choice: a dryer's drum reverses within this time, and a person takes longer to change a battery."""
 _DOUBT, _PLAIN_CHARGER = 2.0, 2.0
 _LEVEL_FOR_S, _MOST_LEVEL_ODDS = 14 * 86_400.0, 3.0
 """How long a run with no rise counts against its own device, and by what log odds at most. Both are choices: other
@@ -82,9 +84,22 @@ class LookAlikes:
     level: list[tuple[float, StoredFloats, float]] = field(default_factory=list)
     """For runs that neither rose nor tapered: when each ended, its vector, and the log odds against a charge."""
 
+    brief: tuple[float, StoredFloats, float] | None = None
+    """The latest run that was too brief to judge: when it stopped, its vector, and the log odds of a charger."""
+
     def doubt(self, vector: Floats, start_s: float) -> float:
         """What they take from the log odds of a start."""
         return self._doubt_from_its_like(vector, start_s) + self._doubt_from_its_own_runs(vector, start_s)
+
+    def note_brief_run(self, vector: Floats, time_s: float, odds: float) -> None:
+        self.brief = time_s, vector, odds
+
+    def note_start(self, vector: Floats, time_s: float) -> None:
+        """A brief run whose like starts again at once was a drum's turn."""
+        if self.brief:
+            stop_s, earlier, odds = self.brief
+            if abs(time_s - stop_s) < _TURN_PAUSE_S and _similarity(vector, earlier[None])[0] > 0.1:
+                self.remember(earlier, stop_s, SURE_FOR_S, odds)
 
     def note_level(self, vector: Floats, time_s: float, rise_odds: float) -> None:
         if rise_odds < 0:

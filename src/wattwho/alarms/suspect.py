@@ -42,6 +42,8 @@ class Suspect:
     course: Course
     is_pulsed: bool
     """It was found by its harmonics. Any other was found by its power, and may have power-factor correction."""
+    floor: StoredFloats = field(default_factory=lambda: np.zeros(LENGTH))
+    """The line at its quietest before its start, if that is known."""
     was_running: bool = False
     """It started before monitoring did, or in a gap, so it may be several loads."""
     edge: tuple[int, int] = BEFORE_RESTART

@@ -111,7 +111,11 @@ class ChargeWatch:
         look_alikes, course = self._state.look_alikes, suspect.course
         if trigger == "doubt" and suspect.is_open and not suspect.is_confirmed:
             look_alikes.remember(suspect.raised_as, now_s, SURE_FOR_S, suspect.verdict.battery)
-        elif trigger == "stop" and suspect.is_open and now_s - suspect.start_s > CONFIRM_AFTER_S:
+        elif trigger == "raise" and not suspect.sent_s:
+            look_alikes.note_start(suspect.raised_as, suspect.start_s)
+        elif trigger == "stop" and suspect.is_open and now_s - suspect.start_s <= CONFIRM_AFTER_S:
+            look_alikes.note_brief_run(suspect.raised_as, suspect.last_seen_s, suspect.verdict.battery)
+        elif trigger == "stop" and suspect.is_open:
             if course.power_w < _TAPERED * course.peak_w or suspect.rise.log_odds > _ROSE:
                 look_alikes.forget(suspect.raised_as)
             else:
