@@ -15,7 +15,7 @@ class LeadIn(NamedTuple):
     longest_s: float
 
 
-LEAD_INS = {"microwave": LeadIn({"inductive": 120.0, "corrected": 120.0, "phase_cut": 450.0, "other": 450.0}, 8.0)}
+LEAD_INS = {"microwave": LeadIn({"inductive": 85.0, "corrected": 85.0, "phase_cut": 450.0, "other": 450.0}, 8.0)}
 """By type. From the corpus: a fan and a lamp, then the transformer, and up to 8 s later the magnetron."""
 _LEAST_MAIN_VA = 200.0
 

@@ -80,8 +80,9 @@ class TrackedLoad:
     def __post_init__(self) -> None:
         self.circuit = CIRCUITS[self.circuit_name]
         self.is_controlled = self.cycles >= _LEAST_CYCLES
-        if self.is_controlled and self.power_w < self.circuit.largest_slow_w:
-            self.circuit = DRIVES.get(self.circuit_name, self.circuit)
+        self.may_be_drive = self.circuit_name in DRIVES and self.power_w < self.circuit.largest_slow_w
+        if self.is_controlled and self.may_be_drive:
+            self.circuit = DRIVES[self.circuit_name]
         self.was_fast = False
         """At the latest observation."""
         self.anchor_w, self.anchor_size = self.anchor.item(0), size(self.anchor)

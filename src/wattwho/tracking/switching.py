@@ -10,7 +10,7 @@ from wattwho.detection.phases import across
 from wattwho.detection.readings import SteadyWindow, Step
 from wattwho.mains.signature import LENGTH, amps_of, cosine_similarity, example_of, size
 from wattwho.tracking.base_load import LARGEST_ALWAYS_ON_W
-from wattwho.tracking.circuits import DRIVES, Fit, fit_circuit
+from wattwho.tracking.circuits import Fit, fit_circuit
 from wattwho.tracking.edges import Edge
 from wattwho.tracking.hypotheses import CHOPPER_PAUSE_S, Explanation
 from wattwho.tracking.lead_ins import LEAD_INS, lead_in_of
@@ -316,5 +316,5 @@ def _cycles_after(earlier: TrackedLoad, on_s: float) -> int:
     """How many times in a row a load that starts again has come back soon."""
     is_chopping = earlier.circuit.is_chopped and on_s - earlier.off_s < CHOPPER_PAUSE_S
     period_s = on_s - earlier.on_s
-    is_turn = period_s < _TURN_S and earlier.circuit_name in DRIVES
+    is_turn = period_s < _TURN_S and earlier.may_be_drive
     return earlier.cycles + 1 + is_turn if is_chopping or period_s < _SHORT_CYCLE_S else 0
