@@ -26,9 +26,11 @@ _MOST_LOOK_ALIKES = 64
 _TURN_PAUSE_S = 15.0
 """A choice: a dryer's drum reverses within this time, and a person takes longer to change a battery."""
 _DOUBT, _PLAIN_CHARGER = 2.0, 2.0
-_LEVEL_FOR_S, _MOST_LEVEL_ODDS = 14 * 86_400.0, 3.0
-"""How long a run with no rise counts against its own device, and by what log odds at most. Both are choices: other
-loads can hide a rise, so one such run must not hide a charger that starts plainly."""
+_LEVEL_FOR_S, _LEVEL_ODDS = 14 * 86_400.0, 3.0
+"""A run whose course is against a charge by these log odds counts for that long, and by no more. Both are choices:
+a short top-up must count for nothing, and one hidden rise must not hide a charger that starts plainly."""
+_ALIKE = 0.1
+"""A similarity."""
 
 
 def distance(vector: Floats, others: Floats, tolerances: tuple[float, float]) -> Floats:
@@ -81,9 +83,8 @@ class LookAlikes:
 
     seen: list[tuple[float, float, StoredFloats, float]] = field(default_factory=list)
     """When each was seen, until when it counts, its vector, and how much it counts."""
-    level: list[tuple[float, StoredFloats, float]] = field(default_factory=list)
-    """For runs that neither rose nor tapered: when each ended, its vector, and the log odds against a charge."""
-
+    level: list[tuple[float, StoredFloats]] = field(default_factory=list)
+    """When each long run that neither rose nor tapered ended, and its vector."""
     brief: tuple[float, StoredFloats, float] | None = None
     """The latest run that was too brief to judge: when it stopped, its vector, and the log odds of a charger."""
 
@@ -98,13 +99,12 @@ class LookAlikes:
         """A brief run whose like starts again at once was a drum's turn."""
         if self.brief:
             stop_s, earlier, odds = self.brief
-            if abs(time_s - stop_s) < _TURN_PAUSE_S and _similarity(vector, earlier[None])[0] > 0.1:
+            if abs(time_s - stop_s) < _TURN_PAUSE_S and _similarity(vector, earlier[None])[0] > _ALIKE:
                 self.remember(earlier, stop_s, SURE_FOR_S, odds)
 
     def note_level(self, vector: Floats, time_s: float, rise_odds: float) -> None:
-        if rise_odds < 0:
-            entry = round(time_s), vector.round(1), round(min(-rise_odds, _MOST_LEVEL_ODDS), 2)
-            self.level = [*self.level[1 - _MOST_LOOK_ALIKES :], entry]
+        if rise_odds < -_LEVEL_ODDS:
+            self.level = [*self.level[1 - _MOST_LOOK_ALIKES :], (round(time_s), vector.round(1))]
 
     def remember(self, vector: Floats, time_s: float, for_s: float, odds: float) -> None:
         """`odds` are the log odds that it was a charger after all, so brief trials of a charger count for little."""
@@ -113,15 +113,14 @@ class LookAlikes:
         self.seen = [*kept[1 - _MOST_LOOK_ALIKES :], (round(time_s), round(time_s + for_s), vector.round(1), weight)]
 
     def forget(self, vector: Floats) -> None:
-        self.seen = [each for each in self.seen if _similarity(vector, each[2][None])[0] < 0.1]
-        self.level = [each for each in self.level if _similarity(vector, each[1][None])[0] < 0.1]
+        self.seen = [each for each in self.seen if _similarity(vector, each[2][None])[0] < _ALIKE]
+        self.level = [each for each in self.level if _similarity(vector, each[1][None])[0] < _ALIKE]
 
     def _doubt_from_its_own_runs(self, vector: Floats, start_s: float) -> float:
         """They are evidence on one device, so their log odds add up."""
-        if not (counted := [each[1:] for each in self.level if 0 < start_s - each[0] < _LEVEL_FOR_S]):
+        if not (vectors := [own for end_s, own in self.level if 0 < start_s - end_s < _LEVEL_FOR_S]):
             return 0.0
-        vectors, odds = zip(*counted, strict=True)
-        return float((distance(vector, np.array(vectors), _SAME_DEVICE) < 1) @ np.array(odds))
+        return _LEVEL_ODDS * float(np.count_nonzero(distance(vector, np.array(vectors), _SAME_DEVICE) < 1))
 
     def _doubt_from_its_like(self, vector: Floats, start_s: float) -> float:
         """After n like it, a charge is 1 / (n + 1)² as likely."""

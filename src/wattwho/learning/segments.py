@@ -19,6 +19,7 @@ _CROWD_S, _LARGEST_CROWD = 120.0, 7
 _LEAST_LASTING = 0.4
 """The share of a step that must still show in the minutes after it."""
 _LEAST_LONE_W = 20.0
+"""A smaller step must show in the minutes even if it is alone."""
 _LEAST_RAMP_W, _RAMP_SHARE, _RAMP_ERROR = 20.0, 0.3, 0.02
 """A larger change is a ramp if every step misses it by this share. Its harmonics have this error, as a share."""
 _NOISY_WEIGHT, _MIXED_WEIGHT = 0.5, 0.2
