@@ -166,7 +166,7 @@ def test_cycles_that_went_to_another_fridge_have_not_stopped():
     assert stops(cycles(-DAY, 48 * HOUR) + cycles(-DAY, 4 * DAY, fridge=FREEZER)) == [51]
 
 
-@pytest.mark.parametrize(("later_s", "watts", "hour"), [(30, 80, 57), (30, 900, 51), (10 * MINUTE, 80, 51)])
+@pytest.mark.parametrize(("later_s", "watts", "hour"), [(30, 80, 57), (-150, 80, 57), (30, 900, 51), (900, 80, 51)])
 def test_a_fridge_whose_current_goes_on_under_another_name_stops_when_that_does(later_s, watts, hour):
     carried_on = run(IRON, 47 * HOUR + 20 * MINUTE + later_s, 6 * HOUR, watts)
     assert stops([*cycles(-DAY, 48 * HOUR), carried_on]) == [hour]

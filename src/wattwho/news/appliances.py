@@ -27,8 +27,8 @@ SHORTEST_CYCLE_S = 120.0
 CYCLED_FOR_S = 2 * DAY_S
 """Learning may still split or join a fridge that is newer than this."""
 CYCLES_TO_RECOVER = 3
-SAME_MOMENT_S, SAME_POWER_TIMES = 120.0, 1.5
-"""How far a run may lie from the one that it carries on. Learning places a change with no step to about a minute."""
+SAME_MOMENT_S, SAME_POWER_TIMES = 600.0, 1.5
+"""How far a run may lie from the one that it carries on. Learning places a change with no step to ten minutes."""
 
 RUNS_MORE_TIMES = 1.5
 """Times the energy of its busiest earlier day."""
