@@ -19,6 +19,13 @@ def train(*arguments):
     return CliRunner().invoke(app, ["train", *map(str, arguments)], catch_exceptions=False)
 
 
+def write_only_the_command(name, monkeypatch):
+    def write_command(options):
+        (options.out / "card.json").write_text(json.dumps({"command": options.command}))
+
+    monkeypatch.setitem(recipes.RECIPES, name, recipes.RECIPES[name]._replace(train=write_command))
+
+
 def card(folder):
     return json.loads((folder / "card.json").read_bytes())
 
@@ -29,10 +36,7 @@ def test_the_shipped_kinds_model_is_the_benchmark_s_and_not_its_twin():
 
 @pytest.mark.parametrize("name", [name for name in SHIPPED if name != "kinds"])
 def test_a_shipped_card_s_command_starts_its_own_recipe(name, tmp_path, monkeypatch):
-    def write_command(options):
-        (tmp_path / "card.json").write_text(json.dumps({"command": options.command}))
-
-    monkeypatch.setitem(recipes.RECIPES, name, recipes.RECIPES[name]._replace(train=write_command))
+    write_only_the_command(name, monkeypatch)
     paths = {"CORPUS": shared("samples/plaid"), "TRACES": shared("days"), "DIR": tmp_path}
     command = card(SHIPPED[name])["command"]
     train(*(paths.get(word, word) for word in shlex.split(command)[2:]))
@@ -48,10 +52,7 @@ def test_a_quick_run_leaves_only_a_model_with_the_shipped_card_s_fields(name, tm
 
 @pytest.mark.parametrize("name", ["alarm", "kinds"])
 def test_a_recipe_that_cannot_use_a_gpu_never_claims_one(name, tmp_path, monkeypatch):
-    def write_command(options):
-        (tmp_path / "card.json").write_text(json.dumps({"command": options.command}))
-
-    monkeypatch.setitem(recipes.RECIPES, name, recipes.RECIPES[name]._replace(train=write_command))
+    write_only_the_command(name, monkeypatch)
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     train("--recipe", name, "--out", tmp_path)
     assert "--device cpu" in card(tmp_path)["command"]

@@ -39,7 +39,7 @@ class Group(NamedTuple):
 
 
 def group_runs(table: RunTable, episodes: Episodes, beliefs: Beliefs, is_charge: Any, holders: Any) -> list[Group]:
-    """The groups, the largest in energy first.
+    """The groups, the largest in energy first. Chargers come before all, if a charge had to be moved to one.
 
     `is_charge` marks the runs that are confirmed charges. `holders` has each run's established appliance, or 0.
     """

@@ -134,8 +134,8 @@ class Household:
         if base.mean[0] > LARGEST_ALWAYS_ON_W and 60 * len(minutes) < _BASE_TRUSTED_AFTER_S:
             return None
         models = [model if model.number else replace(model, number=next(self._numbers)) for model in models]
-        is_used = decoded.is_on.any(axis=0)[:-1].tolist()
-        self._models[phase], self._bases[phase] = _remembered(models, is_used) if plan.rounds else models, base
+        self._models[phase] = _remembered(models, decoded.is_on.any(axis=0)[:-1].tolist()) if plan.rounds else models
+        self._bases[phase] = base
         kept = {each.id for each in self.roster.appliances if is_edited(each)}
         revision = revise(
             self._past, phase, segments.bounds_s, decoded._replace(loads=[*models, base]), self._ids, kept

@@ -16,7 +16,8 @@ class LeadIn(NamedTuple):
 
 
 LEAD_INS = {"microwave": LeadIn({"inductive": 85.0, "corrected": 85.0, "phase_cut": 450.0, "other": 450.0}, 8.0)}
-"""By type. From the corpus: a fan and a lamp, then the transformer, and up to 8 s later the magnetron."""
+"""By type. From the corpus: a fan and a lamp, then the transformer, and up to 8 s later the magnetron. The 85 W for a
+fan and a lamp were chosen on scenes mixed from it."""
 _LEAST_MAIN_VA = 200.0
 
 
@@ -36,6 +37,6 @@ def lead_in_of(
             start = runs.starts.get(run.id) if pause_s < most.longest_s else None
             if lead.power_w < largest_w and (start or (run.type == name and lead.levels)):
                 whole = start[0].then(view) if start else None
-                if runs.classify(whole or view)[0] == name and runs.classify(view)[0] in (name, UNKNOWN):
+                if runs.classify(whole or view)[0] == name and (not whole or runs.classify(view)[0] in (name, UNKNOWN)):
                     return lead, whole
     return None
