@@ -1,6 +1,7 @@
 """How the alarm does, as Markdown: `python -m benchmarks.alarms [--model DIR] COMMAND`."""
 
 import itertools
+import math
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -32,6 +33,8 @@ FIRST_SEED = 20_000
 
 FRAMES_A_READING = 15
 """The detector brings 5 on a busy line, and up to 30 on a calm one."""
+EARLY_SHARE = 0.3
+"""A float draws less."""
 
 app = typer.Typer(add_completion=False)
 
@@ -159,15 +162,16 @@ def days(
     columns = ["`charges_10_min`", "`charges_found`", "`false_confirmed`", "`false_raised`", "Escalated with no charge"]
     table = Table(
         f"{3 * homes} lived days",
-        ["Sensitivity", *columns, "Cleared over a minute late"],
-        note="With 95% intervals. Rates are a day.",
+        ["Sensitivity", *columns, "Ended late", "Ended early"],
+        note=f"With 95% intervals. Rates are a day. Late is by over a minute, and early is with over {EARLY_SHARE:.0%} "
+        "of its first power still drawn.",
     )
     for each, tally in tallies.items():
         pairs = (tally["prompt"], tally["large"]), (tally["found"], tally["owed"])
         shares = ["{} of {}: {:.2f} ({:.2f} to {:.2f})".format(a, b, a / b, *share_interval(a, b)) for a, b in pairs]
         counts = [tally[key] for key in ("confirmed", "raised", "escalated")]
         rates = ["{:.3f} ({:.3f} to {:.3f})".format(n / 3 / homes, *rate_interval(n, 3 * homes)) for n in counts]
-        table.add(each, *shares, *rates, tally["late"])
+        table.add(each, *shares, *rates, tally["late"], tally["early"])
     print(table.markdown())
 
 
@@ -187,12 +191,13 @@ def alarms_from_samples(home, sensitivity):
 def counts_of(truth, alarms):
     result, figures = {"alarms": alarms}, defaultdict(Ratio)
     pairs, false = match_charges(truth, result)
-    ends_s = [
-        (charge["off_s"], alarm["cleared_s"] or 3 * composed.DAY_S)
-        for charge, alarm in pairs
-        if alarm and alarm["confirmed_s"]
-    ]
-    counts = Counter(raised=len(false), late=sum(cleared_s > off_s + 60 for off_s, cleared_s in ends_s))
+    counts = Counter(raised=len(false))
+    for charge, alarm in pairs:
+        if alarm and alarm["confirmed_s"]:
+            cleared_s = alarm["cleared_s"] or 3 * composed.DAY_S
+            left_w = charge["watts"][math.ceil(cleared_s - charge["on_s"]) :]
+            is_early = left_w.max(initial=0) > EARLY_SHARE * charge["start_w"]
+            counts.update(late=cleared_s > charge["off_s"] + 60, early=is_early)
     for alarm in false:
         counts.update(confirmed=alarm["confirmed_s"] is not None, escalated=alarm["escalated_s"] is not None)
     add_charges(figures, {"duration_s": 0} | truth, result)

@@ -102,6 +102,7 @@ def _charges(watts):
             "off_s": off,
             "start_w": round(np.median(watts[on + 30 : on + 90])),
             "energy_wh": watts[on:off].sum() / 3600,
+            "watts": watts[on:off],
         }
         for on, off in spans
     ]

@@ -234,9 +234,9 @@ def test_a_supply_that_has_held_level_for_hours_is_not_confirmed_for_ever_and_hi
     assert (confirmed[0], confirmed[2:]) == (True, [False, False, True])
 
 
-def test_a_few_short_top_ups_with_no_rise_do_not_hide_a_charger():
+def test_short_top_ups_with_no_rise_do_not_hide_a_charger():
     monitor, top_up = Monitor(1600), Line(1700, 1600).rectifier(15, 0).rectifier(200, 200, 1650).waveform()
-    assert all(any(alarm.confirmed_s for alarm in alarms_in(monitor.push(top_up))) for _ in range(6))
+    assert all(any(alarm.confirmed_s for alarm in alarms_in(monitor.push(top_up))) for _ in range(20))
 
 
 def test_a_drum_that_draws_a_rectifier_s_pulses_is_not_raised_at_each_turn():

@@ -12,9 +12,9 @@ from wattwho.alarms.evidence import BEFORE, BLOCK, SMALLEST_W, balance_of, weigh
 from wattwho.alarms.floor import Floor
 from wattwho.alarms.known import Taught
 from wattwho.alarms.line import KEPT_MINUTES, MINUTE, MOST_AT_ONCE, FrameEdge, LineHistory, lower_envelope
-from wattwho.alarms.pulses import HARMONICS, LOADING, fit_pulses, nulling_filter, watts_of
+from wattwho.alarms.pulses import HARMONICS, LOADING, fit_pulses, nulling_filter
 from wattwho.alarms.stops import LEAST_ROOM, stopped_in
-from wattwho.alarms.suspect import BEFORE_RESTART, Suspect, power_filter
+from wattwho.alarms.suspect import BEFORE_RESTART, Suspect
 from wattwho.mains.frames import Frames
 from wattwho.mains.signature import LENGTH
 from wattwho.records import Floats
@@ -38,6 +38,8 @@ _DRIFT = 8.0
 _MOST_SUSPECTS = 16
 _FRESH_S = 450.0
 """Until this age, the line as it was before a suspect's start can show its stop."""
+_LEAST_FALL = 0.35
+"""As a share of a followed load's power. A smaller fall is not its stop."""
 _CHECK_EVERY = 5
 """In minutes. A suspect with no alarm is looked at this often."""
 
@@ -168,11 +170,26 @@ class Finder:
         return self.line.vectors(last - BEFORE - BLOCK, last + 1)
 
     def _find_stops(self, edge: FrameEdge) -> Iterator[Finding]:
+        line, has_gap = self.line, self.line.has_gap(edge)
         # One switching may give an edge in the power and another in the harmonics.
-        for each in stopped_in(edge, self.line, self.suspects) if edge.before >= self._last_stop - 1 else ():
-            self._last_stop, each.last_seen_s = edge.after, max(each.last_seen_s, self.line.time_s(edge.before))
-            self.suspects.remove(each)
-            yield "lost" if self.line.has_gap(edge) else "stopped", each
+        matched = stopped_in(edge, line, self.suspects) if edge.before >= self._last_stop - 1 else []
+        for each in [each for each in self.suspects if each in matched or each.is_followed]:
+            # The follower knows a load that has settled better than one fall does, unless the readings broke off.
+            if each.is_followed and (each.is_confirmed or not each.is_young) and not has_gap:
+                has_stopped = each.edge[1] < edge.after and self._finishes_in(edge, each)
+            else:
+                has_stopped = each in matched
+            if has_gap:
+                each.follow_afresh()
+            if has_stopped:
+                self._last_stop, each.last_seen_s = edge.after, max(each.last_seen_s, line.time_s(edge.before))
+                self.suspects.remove(each)
+                yield "lost" if has_gap else "stopped", each
+
+    def _finishes_in(self, edge: FrameEdge, suspect: Suspect) -> bool:
+        follower, course = suspect.follower, suspect.course
+        inputs = follower.edge_inputs(self.line, edge, _LEAST_FALL * course.power_w / suspect.start_w)
+        return inputs is not None and follower.after_edge(inputs).finished_in_edge > course.odds_to_finish
 
     def _review(self) -> Iterator[Finding]:
         line = self.line
@@ -211,16 +228,15 @@ class Finder:
             course = each.course
             if time_s - each.start_s < 2 * MINUTE or len(line.envelopes) < 2 or (each.is_young and not each.alarm):
                 continue
-            departure_w, each.last_seen_s = each.room_w(envelope - each.base), time_s
-            if each.is_open or (each.alarm and each.is_silenced):
-                move_w = watts_of(envelope - line.envelopes[-2], power_filter(each.shape, each.is_pulsed, line.others))
+            each.last_seen_s = time_s
+            if each.is_followed:
                 room_w = min(each.room_w(line.means[-1]), each.room_w(line.means[-1] - each.floor))
-                course.add(time_s, move_w, departure_w, 1.25 * room_w)
+                course.add(time_s, each.follower.after_minute(line), each.start_w, room_w)
                 has_stopped = course.stage == "finished"
             else:
                 # Later, the loads that ran before its start may have stopped too.
-                room_w = min(departure_w if each.age_s < _FRESH_S else math.inf, each.room_w(envelope))
-                has_stopped = room_w < LEAST_ROOM * course.power_w
+                departure_w = each.room_w(envelope - each.base) if each.age_s < _FRESH_S else math.inf
+                has_stopped = min(departure_w, each.room_w(envelope)) < LEAST_ROOM * course.power_w
             if has_stopped:
                 self.suspects.remove(each)
                 yield "stopped", each

@@ -8,7 +8,7 @@ import numpy as np
 
 from wattwho.alarms import lifecycle
 from wattwho.alarms.finder import LARGEST_W, Finder
-from wattwho.alarms.known import SURE_FOR_S, LookAlikes
+from wattwho.alarms.known import LookAlikes
 from wattwho.alarms.lifecycle import Trigger
 from wattwho.alarms.rise import LONGEST_S, Rise
 from wattwho.alarms.suspect import BEFORE_RESTART, Suspect
@@ -81,7 +81,7 @@ class Judge:
             least = _HOPELESS if suspect.is_young else self._thresholds.withdraw
             suspect.is_dismissed = suspect.verdict.battery < least and not (suspect.is_open or suspect.was_running)
             if suspect.is_dismissed and not suspect.alarm and both(suspect.verdict.supply, suspect.size_odds) > 0:
-                self._look_alikes.remember(suspect.measured, suspect.last_seen_s, SURE_FOR_S, suspect.verdict.battery)
+                self._look_alikes.remember(suspect.measured, suspect.last_seen_s, suspect.verdict.battery)
 
     def follow(self, suspect: Suspect) -> Calls:
         """From its course, once a minute."""
@@ -108,7 +108,8 @@ class Judge:
             for each in suspects:
                 each.rise = each.rise if each is suspect else Rise(due_s=each.rise.due_s)
             share = suspect.rise.share
-            suspect.course.catch_up(suspect.start_s, suspect.last_seen_s, share)
+            if not suspect.is_followed:
+                suspect.catch_up(share)
             course = f"risen evenly by about {share - 1:.0%}" if share > 1 else f"tapered by about {1 - share:.0%}"
             energy = f"it has drawn {energy_wh:.0f} Wh, which is more than a laptop's battery holds"
             yield "confirm", f" In {suspect.age_s / 60:.0f} minutes it has {course}, as a charge does, and {energy}."

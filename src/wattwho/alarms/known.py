@@ -11,9 +11,6 @@ from wattwho.mains.signature import LENGTH
 from wattwho.records import Appliance, Floats
 from wattwho.stored import StoredFloats
 
-SURE_FOR_S, UNSURE_FOR_S = 60 * 86_400.0, 2 * 86_400.0
-"""How long a look-alike counts. One that stopped before it rose or tapered may have been a short charge."""
-
 _SAME_DEVICE = 0.08, 0.12
 """How far the logarithm of the power and the shape may differ. It is strict, since a match can hide a charger."""
 _SAME_LOOK = 0.15, 0.1
@@ -25,10 +22,10 @@ _LEAST_DISTORTION = 0.35
 _MOST_LOOK_ALIKES = 64
 _TURN_PAUSE_S = 15.0
 """A choice: a dryer's drum reverses within this time, and a person takes longer to change a battery."""
-_DOUBT, _PLAIN_CHARGER = 2.0, 2.0
-_LEVEL_FOR_S, _LEVEL_ODDS = 14 * 86_400.0, 3.0
-"""A run whose course is against a charge by these log odds counts for that long, and by no more. Both are choices:
-a short top-up must count for nothing, and one hidden rise must not hide a charger that starts plainly."""
+_DOUBT, _KEPT_FOR_S = 2.0, 60 * 86_400.0
+_LEVEL_ODDS = 3.0
+"""A run is level if its course is against a charge by these log odds, and it counts by no more. It is a choice: a short
+top-up must show nothing, and one hidden rise must not hide a charger that starts plainly."""
 _ALIKE = 0.1
 """A similarity."""
 
@@ -78,53 +75,58 @@ class Taught:
 
 
 @dataclass
-class LookAlikes:
-    """Loads that started as a charger might, and then behaved as no charge does."""
+class PastRun:
+    end_s: float
+    vector: StoredFloats
+    odds: float
+    """The log odds that it was a charge after all."""
+    is_judged: bool = True
+    """False if it was too brief to show anything."""
+    is_level: bool = False
 
-    seen: list[tuple[float, float, StoredFloats, float]] = field(default_factory=list)
-    """When each was seen, until when it counts, its vector, and how much it counts."""
-    level: list[tuple[float, StoredFloats]] = field(default_factory=list)
-    """When each long run that neither rose nor tapered ended, and its vector."""
-    brief: tuple[float, StoredFloats, float] | None = None
-    """The latest run that was too brief to judge: when it stopped, its vector, and the log odds of a charger."""
+    @property
+    def weight(self) -> float:
+        """The chance that it was no charge."""
+        return self.is_judged / (1 + math.exp(min(self.odds, 50)))
+
+    @property
+    def until_s(self) -> float:
+        """A doubtful look-alike is soon forgotten, so a charger's top-ups cannot add up to hide it."""
+        return self.end_s + _KEPT_FOR_S * self.weight
+
+
+@dataclass
+class LookAlikes:
+    """Runs that started as a charge might, and did not turn out to be one."""
+
+    runs: list[PastRun] = field(default_factory=list)
 
     def doubt(self, vector: Floats, start_s: float) -> float:
-        """What they take from the log odds of a start."""
-        return self._doubt_from_its_like(vector, start_s) + self._doubt_from_its_own_runs(vector, start_s)
+        """What they take from the log odds of a start.
 
-    def note_brief_run(self, vector: Floats, time_s: float, odds: float) -> None:
-        self.brief = time_s, vector, odds
+        After n like it, a charge is 1 / (n + 1)² as likely. Level runs of that very device also add up as evidence.
+        """
+        if not (runs := [each for each in self.runs if each.end_s < start_s < each.until_s]):
+            return 0.0
+        vectors = np.array([each.vector for each in runs])
+        alike = _similarity(vector, vectors) @ [each.weight for each in runs]
+        level = (distance(vector, vectors, _SAME_DEVICE) < 1) @ np.array([each.is_level for each in runs], float)
+        return _DOUBT * math.log1p(alike) + _LEVEL_ODDS * float(level)
+
+    def remember(
+        self, vector: Floats, time_s: float, odds: float, rise_odds: float = 0, is_judged: bool = True
+    ) -> None:
+        """`odds` are from the run's start, and `rise_odds` from its course."""
+        kept = sorted((each for each in self.runs if each.until_s > time_s), key=lambda each: each.until_s)
+        run = PastRun(round(time_s), vector.round(1), round(odds + rise_odds, 2), is_judged, rise_odds < -_LEVEL_ODDS)
+        self.runs = [*kept[1 - _MOST_LOOK_ALIKES :], run]
+
+    def forget(self, vector: Floats) -> None:
+        self.runs = [each for each in self.runs if _similarity(vector, each.vector[None])[0] < _ALIKE]
 
     def note_start(self, vector: Floats, time_s: float) -> None:
         """A brief run whose like starts again at once was a drum's turn."""
-        if self.brief:
-            stop_s, earlier, odds = self.brief
-            if abs(time_s - stop_s) < _TURN_PAUSE_S and _similarity(vector, earlier[None])[0] > _ALIKE:
-                self.remember(earlier, stop_s, SURE_FOR_S, odds)
-
-    def note_level(self, vector: Floats, time_s: float, rise_odds: float) -> None:
-        if rise_odds < -_LEVEL_ODDS:
-            self.level = [*self.level[1 - _MOST_LOOK_ALIKES :], (round(time_s), vector.round(1))]
-
-    def remember(self, vector: Floats, time_s: float, for_s: float, odds: float) -> None:
-        """`odds` are the log odds that it was a charger after all, so brief trials of a charger count for little."""
-        weight = round(math.exp(min(_PLAIN_CHARGER - odds, 0)), 3)
-        kept = sorted((each for each in self.seen if each[1] > time_s), key=lambda each: each[1])
-        self.seen = [*kept[1 - _MOST_LOOK_ALIKES :], (round(time_s), round(time_s + for_s), vector.round(1), weight)]
-
-    def forget(self, vector: Floats) -> None:
-        self.seen = [each for each in self.seen if _similarity(vector, each[2][None])[0] < _ALIKE]
-        self.level = [each for each in self.level if _similarity(vector, each[1][None])[0] < _ALIKE]
-
-    def _doubt_from_its_own_runs(self, vector: Floats, start_s: float) -> float:
-        """They are evidence on one device, so their log odds add up."""
-        if not (vectors := [own for end_s, own in self.level if 0 < start_s - end_s < _LEVEL_FOR_S]):
-            return 0.0
-        return _LEVEL_ODDS * float(np.count_nonzero(distance(vector, np.array(vectors), _SAME_DEVICE) < 1))
-
-    def _doubt_from_its_like(self, vector: Floats, start_s: float) -> float:
-        """After n like it, a charge is 1 / (n + 1)² as likely."""
-        if not (counted := [each[2:] for each in self.seen if each[0] < start_s < each[1]]):
-            return 0.0
-        vectors, weights = zip(*counted, strict=True)
-        return _DOUBT * math.log1p(_similarity(vector, np.array(vectors)) @ weights)
+        for run in self.runs[-1:]:
+            run.is_judged |= bool(
+                abs(time_s - run.end_s) < _TURN_PAUSE_S and _similarity(vector, run.vector[None])[0] > _ALIKE
+            )

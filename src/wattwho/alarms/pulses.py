@@ -41,6 +41,10 @@ _RESTLESS_W = 4.0
 _USUAL_MOVES = 0.85
 """The share of a line's moves that are no switching."""
 _NOISE = np.diag(_by_order([1, 4, 12, 30], elsewhere=1.0))
+_FOLLOWING_LOADING = 0.05
+"""Heavy, since over a whole charge its shape changes far more than in its first minutes."""
+_WITHOUT_PULSES = np.eye(LENGTH)[0] + 1.15 * np.eye(LENGTH)[4]
+"""Active power less that of rectifiers, whose third harmonic is about -1 / 1.15 of theirs."""
 CALM = np.zeros((LENGTH, LENGTH))
 """The covariance of no moves. All covariances here are zero outside HARMONICS."""
 
@@ -180,7 +184,8 @@ def nulling_filter(shape: Floats, others: Floats, loading: float) -> Floats:
     return weights
 
 
-def watts_of(move: Floats, weights: Floats) -> float:
-    """A move through a filter. Active power is the truer measure where the filter bears it out, so it is used there."""
-    filtered_w, active_w = float(move @ weights), float(move[0])
-    return active_w if abs(active_w - filtered_w) < 0.4 * abs(active_w) else filtered_w
+def power_filter(shape: Floats, is_pulsed: bool, others: Floats = CALM) -> Floats:
+    """Weights that read a load's watts from a move of the line."""
+    if is_pulsed:
+        return nulling_filter(shape, others, _FOLLOWING_LOADING)
+    return np.asarray(_WITHOUT_PULSES / max(float(_WITHOUT_PULSES @ shape), 0.3))

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import ConfigDict, Field, with_config
 
 from wattwho.alarms.course import Course
-from wattwho.alarms.pulses import CALM, HARMONICS, nulling_filter
+from wattwho.alarms.follower import Follower
+from wattwho.alarms.pulses import HARMONICS, power_filter
 from wattwho.alarms.rise import Rise, facts_of, rows_of
 from wattwho.alarms.verdict import Verdict
 from wattwho.mains.signature import LENGTH
@@ -19,12 +20,9 @@ BEFORE_RESTART = -1, -1
 LOW_ORDERS = slice(0, 8)
 
 _NO_VERDICT = Verdict(supply=-99.0, battery=0.0, continues=-99.0, log_scale=0.0, log_spread=0.0)
+_LEAST_SHARE = 0.1
 _LONGEST_START = 60
 """In frames."""
-_FOLLOWING_LOADING = 0.05
-"""Heavy, since over a whole charge its shape changes far more than in its first minutes."""
-_WITHOUT_PULSES = np.eye(LENGTH)[0] + 1.15 * np.eye(LENGTH)[4]
-"""Active power less that of rectifiers, whose third harmonic is about -1 / 1.15 of theirs."""
 
 
 @with_config(ConfigDict(arbitrary_types_allowed=True))  # an alarm has room for a curve, which is not kept here
@@ -53,6 +51,8 @@ class Suspect:
     """The Evidence of its latest review."""
     gains: Annotated[Any, Field(exclude=True)] = None
     """Its Gains by that review."""
+    _follower: Annotated[Any, Field(exclude=True)] = None
+    """Its state is not stored, so that a stored alarm outlasts any one network."""
     verdict: Verdict = _NO_VERDICT
     size_odds: float = -99.0
     """The log odds that it draws more than a laptop does."""
@@ -91,9 +91,33 @@ class Suspect:
     def is_open(self) -> bool:
         return self.alarm is not None and self.alarm.cleared_s is None
 
+    @property
+    def is_followed(self) -> bool:
+        """A silenced alarm is followed too, since the user may undo that."""
+        return self.is_open or (self.alarm is not None and self.is_silenced)
+
+    @property
+    def follower(self) -> Follower:
+        if self._follower is None:
+            share = self.course.power_w / self.start_w
+            self._follower = Follower(self.vector, self.base, self.floor, self.is_pulsed, share)
+        return self._follower  # type: ignore[no-any-return]
+
+    def follow_afresh(self) -> None:
+        self._follower = None
+
     def resize(self, power_w: float) -> None:
-        self.start_w = power_w
-        self.course.resize(power_w)
+        """Take a better measure of its first power."""
+        self.start_w = self.course.power_w = self.course.peak_w = power_w
+        self.follow_afresh()
+
+    def catch_up(self, share: float) -> None:
+        """It has not been followed so far, and now draws this share of its first power."""
+        course, power_w = self.course, self.start_w * max(share, _LEAST_SHARE)
+        course.points = course.points or [(self.start_s, round(self.start_w, 2))]
+        course.points.append((round(self.last_seen_s, 1), round(power_w, 2)))
+        course.power_w, course.peak_w = power_w, max(course.peak_w, power_w)
+        self.follow_afresh()
 
     def room_w(self, vector: Floats) -> float:
         """The most that it can draw within a vector, if all that current were its own."""
@@ -113,10 +137,3 @@ class Suspect:
         vector, weights = self.vector, power_filter(self.shape, self.is_pulsed)
         (row,) = rows_of(np.array([self.age_s]), means[None], mains_v[None], vector, weights, self.is_pulsed)
         self.rise.add(self.age_s, row, facts_of(vector, self.is_pulsed, self.was_running))
-
-
-def power_filter(shape: Floats, is_pulsed: bool, others: Floats = CALM) -> Floats:
-    """Weights that read a load's watts from a move of the line."""
-    if is_pulsed:
-        return nulling_filter(shape, others, _FOLLOWING_LOADING)
-    return np.asarray(_WITHOUT_PULSES / max(float(_WITHOUT_PULSES @ shape), 0.3))

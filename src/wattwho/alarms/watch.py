@@ -8,7 +8,7 @@ import numpy as np
 from wattwho.alarms import OVERDUE_AFTER_S, SENSITIVITY
 from wattwho.alarms.finder import Finder, FinderState
 from wattwho.alarms.judge import CONFIRM_AFTER_S, Judge
-from wattwho.alarms.known import SURE_FOR_S, UNSURE_FOR_S, LookAlikes, Taught
+from wattwho.alarms.known import LookAlikes, Taught
 from wattwho.alarms.lifecycle import Trigger, advance
 from wattwho.alarms.suspect import Suspect
 from wattwho.alarms.verdict import Thresholds
@@ -108,20 +108,17 @@ class ChargeWatch:
         return [_record(suspect)]
 
     def _learn_from(self, suspect: Suspect, trigger: Trigger, now_s: float) -> None:
-        look_alikes, course = self._state.look_alikes, suspect.course
+        look_alikes, odds = self._state.look_alikes, suspect.verdict.battery
         if trigger == "doubt" and suspect.is_open and not suspect.is_confirmed:
-            look_alikes.remember(suspect.raised_as, now_s, SURE_FOR_S, suspect.verdict.battery)
+            look_alikes.remember(suspect.raised_as, now_s, odds)
         elif trigger == "raise" and not suspect.sent_s:
             look_alikes.note_start(suspect.raised_as, suspect.start_s)
-        elif trigger == "stop" and suspect.is_open and now_s - suspect.start_s <= CONFIRM_AFTER_S:
-            look_alikes.note_brief_run(suspect.raised_as, suspect.last_seen_s, suspect.verdict.battery)
         elif trigger == "stop" and suspect.is_open:
-            if course.power_w < _TAPERED * course.peak_w or suspect.rise.log_odds > _ROSE:
+            rise_odds, is_judged = suspect.rise.log_odds, now_s - suspect.start_s > CONFIRM_AFTER_S
+            if suspect.course.power_w < _TAPERED * suspect.course.peak_w or rise_odds > _ROSE:
                 look_alikes.forget(suspect.raised_as)
             else:
-                rise_odds = suspect.rise.log_odds
-                look_alikes.remember(suspect.raised_as, now_s, UNSURE_FOR_S, suspect.verdict.battery + rise_odds)
-                look_alikes.note_level(suspect.raised_as, now_s, rise_odds)
+                look_alikes.remember(suspect.raised_as, suspect.last_seen_s, odds, rise_odds, is_judged)
 
     def _new_alarm(self, phase: int, suspect: Suspect, now_s: float) -> Alarm:
         self._state.last_id += 1

@@ -36,10 +36,10 @@ class MeasuredLoads:
                 days = [archive[key] for key in archive.files if key.startswith(f"{row['kind']}/{row['device']}/")]
                 self.devices[row["kind"]].append([(watts, _starts(watts)) for watts in days])
 
-    def minutes(self, rng: Rng, kind: str) -> Floats:
-        """The mean of each minute of a day, less its standby."""
+    def day(self, rng: Rng, kind: str, step_s: int) -> Floats:
+        """The mean of each step of a day, less its standby."""
         watts, _ = one_of(rng, one_of(rng, self.devices[kind]))
-        means = watts.reshape(-1, 60).mean(axis=1)
+        means = watts.reshape(-1, step_s).mean(axis=1)
         return np.asarray(means * (means > 8))
 
     def piece(self, rng: Rng, kind: str, seconds: int, start_s: int | None, in_use_w: float = 20) -> Floats:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattwho.alarms.line import KEPT_MINUTES
+from wattwho.alarms.pulses import power_filter
 from wattwho.alarms.rise import FIRST_AFTER_S, LONGEST_S, facts_of, rows_of
-from wattwho.alarms.suspect import power_filter
 from wattwho.mains.frames import ORDERS
 from wattwho.mains.signature import LENGTH
-from wattwho.records import Phasors
+from wattwho.records import Floats, Phasors
 from wattwho.simulation.appliances.chargers import random_charge
 from wattwho.simulation.chance import one_of, pick, spread
 from wattwho.training.alarm.behaviours import walk
@@ -22,6 +22,7 @@ ROWS = round(LONGEST_S / 60 / KEPT_MINUTES)
 _FIRST_MINUTE = round(FIRST_AFTER_S / 60) - KEPT_MINUTES
 _MINUTES, _DAY = _FIRST_MINUTE + ROWS * KEPT_MINUTES, 1440
 _ORDERS = np.array(ORDERS)
+_SORTS = {"supply": 30, "other": 15, "drum": 3, "lived": 14, "laptop": 4, "warming": 6}
 _SUPPLIES = {"television": 9, "computer": 6, "laptop": 7, "monitor": 7, "games_console": 1, "amplifier": 2, "router": 1}
 _OTHERS = {("fridge", "compressor"): 6, ("dishwasher", "motor"): 2, ("dryer", "motor"): 1, ("lamp", "heater"): 4,
            ("kettle", "heater"): 2, ("coffee_maker", "heater"): 1, ("microwave", "microwave"): 1}  # fmt: skip
@@ -29,7 +30,7 @@ _KINDS = {"fridge": 4, "heat_pump": 2, "dryer": 2, "dishwasher": 1, "washing_mac
           "computer": 2, "laptop": 2, "lamp": 2, "fan": 1, "room_heater": 1, "oven": 0.5, "ev_charger": 0.5,
           "solar": 1}  # fmt: skip
 _LIVED = {(kind, None): weight for kind, weight in _KINDS.items()}
-_PULSED_FROM = 0.42
+PULSED_FROM = 0.42
 """The size of a shape's third harmonic."""
 
 
@@ -67,32 +68,43 @@ def courses(stock: Stock, count: int) -> Iterator[LabelledCourse]:
             yield course
 
 
-def _day(stock: Stock) -> LoadDay:
-    rng, exponent = stock.rng, 0
-    sort = pick(rng, {"supply": 30, "other": 15, "drum": 3, "lived": 14, "laptop": 4, "warming": 6})
+def load_day(stock: Stock, sort: str, step_s: int) -> tuple[Phasors, int]:
+    """One load's harmonics in each step of a day, and the exponent of the voltage in its power."""
+    rng, minutes = stock.rng, np.arange(0, _DAY, step_s / 60)
     if sort == "supply":
-        phasors = stock.screen(stock.traces.minutes(rng, pick(rng, _SUPPLIES)) * spread(rng, 0.7, 1.7), 0.4)
-    elif sort == "other":
+        return stock.screen(stock.traces.day(rng, pick(rng, _SUPPLIES), step_s) * spread(rng, 0.7, 1.7), 0.4), 0
+    if sort == "other":
         kind, load_type = pick(rng, _OTHERS)
-        phasors = stock.shaped(one_of(rng, stock.made[load_type]), stock.traces.minutes(rng, kind))
-        exponent = 2 if load_type == "heater" else 1
-    elif sort == "drum":
-        phasors, exponent = stock.drum(stock.traces.minutes(rng, "washing_machine")), 1
-    elif sort == "lived":
+        phasors = stock.shaped(one_of(rng, stock.made[load_type]), stock.traces.day(rng, kind, step_s))
+        return phasors, 2 if load_type == "heater" else 1
+    if sort == "drum":
+        return stock.drum(stock.traces.day(rng, "washing_machine", step_s)), 1
+    if sort == "lived":
         device, programme = stock.programme(_LIVED, spread(rng, 3000, 25_000))
         # A thermostat's programme is one turn of it, and a solar inverter's is a day.
         period_s = programme.end_s if device.parts.keys() & {"compressor"} and "drum" not in device.parts else 86_400
-        phasors = stock.drawn(device, programme, np.arange(0.0, 86_400, 10).reshape(_DAY, -1) % period_s)
+        time_s = np.arange(0.0, 86_400, min(step_s, 10)).reshape(len(minutes), -1)
         exponent = 0 if any(part.regulated for part in device.parts.values()) else 2
-    elif sort == "laptop":  # closed, so that it charges as an e-bike does
+        return stock.drawn(device, programme, time_s % period_s), exponent
+    if sort == "laptop":  # closed, so that it charges as an e-bike does
         curve, peak_w = one_of(rng, stock.traces.charges), rng.uniform(45, 72)
-        minutes = int(60 * rng.uniform(35, 100) / peak_w * curve.max() / curve.mean())
-        watts = peak_w / curve.max() * curve[np.linspace(0, len(curve) - 1, minutes).astype(int)]
-        phasors = stock.supply(np.resize(np.pad(watts, (0, 400)), _DAY))
-    else:  # a steady supply whose power drifts as it warms
-        warmth = 1 - np.exp(-np.arange(minutes := int(rng.integers(90, 600))) / spread(rng, 4, 60))
-        level = 1 + rng.normal(0, 0.025) * warmth + spread(rng, 0.0005, 0.015) * walk(rng, minutes, 60)
-        phasors = stock.screen(np.pad(spread(rng, 50, 400) * level, (0, _DAY - minutes)), 0.3)
+        length = int(60 * rng.uniform(35, 100) / peak_w * curve.max() / curve.mean())
+        watts = peak_w / curve.max() * curve[np.linspace(0, len(curve) - 1, length).astype(int)]
+        return stock.supply(_between_minutes(np.resize(np.pad(watts, (0, 400)), _DAY), minutes)), 0
+    # A steady supply whose power drifts as it warms.
+    warmth = 1 - np.exp(-np.arange(length := int(rng.integers(90, 600))) / spread(rng, 4, 60))
+    level = 1 + rng.normal(0, 0.025) * warmth + spread(rng, 0.0005, 0.015) * walk(rng, length, 60)
+    return stock.screen(_between_minutes(np.pad(spread(rng, 50, 400) * level, (0, _DAY - length)), minutes), 0.3), 0
+
+
+def _between_minutes(watts: Floats, minutes: Floats) -> Floats:
+    """It glides while it runs, and switches at once."""
+    running = np.flatnonzero(watts)
+    return np.asarray(np.interp(minutes, running, watts[running]) * (watts[minutes.astype(int)] > 0))
+
+
+def _day(stock: Stock) -> LoadDay:
+    phasors, exponent = load_day(stock, pick(stock.rng, _SORTS), 60)
     watts = phasors[:, 0].real
     before, lowest = np.roll(watts, 2), np.min([np.roll(watts, -k) for k in range(0, 24, 3)], axis=0)
     is_start = (lowest - before > np.maximum(0.6 * (watts - before), 30)) & (watts - before > 45) & (watts < 1700)
@@ -136,7 +148,7 @@ def _course(
     means, vector = (((x - x[..., :1].real * resistor) * turns).view(float)[..., :LENGTH] for x in (line, step))
     if not 45 < vector[0] < 1700:
         return None
-    is_pulsed = bool(np.hypot(*vector[4:6]) > _PULSED_FROM * vector[0])
+    is_pulsed = bool(np.hypot(*vector[4:6]) > PULSED_FROM * vector[0])
     # The start is measured with errors.
     vector = (vector + rng.normal(0, spread(rng, 0.001, 0.04) * vector[0], len(vector))) * rng.lognormal(0, 0.04)
     shares = (own.phasors[:, 0].real.take(start + minutes, mode="wrap") - before[0].real) / vector[0]

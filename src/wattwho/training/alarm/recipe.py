@@ -1,4 +1,4 @@
-"""`wattwho train --recipe alarm`: the networks that judge a start and a slow rise, from made-up scenes.
+"""`wattwho train --recipe alarm`: the networks that judge a load and follow it, from made-up scenes.
 
 Every third measured device of each kind is kept out, so that the model which ships is the one that is scored.
 """
@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wattwho.alarms.evidence import MOVE_SCALE, STRIDE
+from wattwho.alarms.follower import EDGE_INPUTS, MEMORY, MINUTE_INPUTS
 from wattwho.alarms.verdict import Verdict
 from wattwho.datasets import open_dataset
 from wattwho.errors import InputError
@@ -26,6 +27,8 @@ from wattwho.simulation.replay import Take, read_takes
 from wattwho.training.alarm.behaviours import MeasuredLoads, is_kept_out
 from wattwho.training.alarm.close_calls import close_call
 from wattwho.training.alarm.examples import SERIES_STEP, examples
+from wattwho.training.alarm.followed_scenes import followed_loads
+from wattwho.training.alarm.follower_network import FollowerNetwork, OneStep
 from wattwho.training.alarm.long_scenes import courses
 from wattwho.training.alarm.network import RiseNetwork, StartNetwork
 from wattwho.training.alarm.scenes import Stock
@@ -35,9 +38,9 @@ from wattwho.training.export import count_parameters, write_onnx
 from wattwho.training.recipe_options import RecipeOptions
 
 DESCRIPTION = (
-    "Two networks that give the log odds that a load is an e-bike's charger. model.onnx judges a step of rectifier "
-    "pulses from its shape, its start and its first 10 minutes. rise.onnx judges any load from its course over up to "
-    "8 hours. They have met only simulated chargers."
+    "Two networks give the log odds that a load is an e-bike's charger. model.onnx judges a step of rectifier pulses "
+    "from its shape, its start and its first 10 minutes. rise.onnx judges any load from its course over up to 8 hours. "
+    "A third, follower.onnx, follows its power, its stage and its end. They have met only simulated chargers."
 )
 TRACE_CREDITS = (
     "Contains information from the tracebase data set (Reinhardt et al., SustainIT 2012), which is made available at "
@@ -45,13 +48,14 @@ TRACE_CREDITS = (
     "Charge curves logged by Colin Winslow (MIT) and Hilo Software (MIT)",
 )
 _SCENES = [Stock.busy_scene] * 14 + [Stock.scene] * 14 + [close_call] * 24
-_COURSES = 250
+_COURSES, _FOLLOWED = 250, 100
 """What is made of each stock."""
-_STOCKS_A_JOB = 25
+_STOCKS_A_JOB = 10
 _SCALE_WEIGHT, _COURSE_WEIGHT, _SHARE_WEIGHT = 0.15, 1.0, 2.0
 _COURSE_LAGS = 1, 4
 """In strides. A course is judged by its changes over these."""
-_USUAL_ROWS = 20
+_STAGE_WEIGHT, _EDGE_WEIGHT = 0.15, 2.0
+_USUAL_ROWS, _USUAL_MINUTES = 20, 50
 _HARD_LOSS, _LEAST_CHANCE = 0.12, 0.12
 """Where an example's first two losses were small, it is taken at a chance in proportion to them."""
 
@@ -64,7 +68,8 @@ class Task(NamedTuple):
     examples: Callable[[Stock], Iterable[Any]]
     network: Callable[[Examples], nn.Module]
     losses: Callable[..., Tensor]
-    """From the network and the columns, a row for each example. The first is the log loss of "is a charger"."""
+    """From the network and the columns, a row for each example. The first is the log loss of its main answer."""
+    save: Callable[[nn.Module, Examples, Path], None]
     stocks: int
     epochs: int
     learning_rate: float
@@ -96,6 +101,30 @@ def _rise_losses(network: nn.Module, rows: Tensor, facts: Tensor, shares: Tensor
     return torch.stack([charger.sum(1), share.sum(1)], 1) / _USUAL_ROWS
 
 
+def _follower_losses(network: nn.Module, rows: Tensor, facts: Tensor, targets: Tensor, edge_weights: Tensor) -> Tensor:
+    beliefs, edge_odds = network(rows, facts)
+    odds, shares, labels = torch.cat([beliefs[..., 1:], edge_odds], 2), targets[..., 0], targets[..., 1:]
+    losses = functional.binary_cross_entropy_with_logits(odds, labels.nan_to_num(), reduction="none") * (labels >= 0)
+    runs = labels[..., 0] != 1
+    # The root lets small errors count, since most lines are calm.
+    share = (((beliefs[..., 0] - shares).square() + 1e-4) ** 0.35 - 0.04) * runs
+    stages = _STAGE_WEIGHT * losses[..., 1:3].sum(2) * runs
+    parts = [losses[..., 0] + _EDGE_WEIGHT * (losses[..., 3:] * edge_weights).sum(2), share, stages]
+    return torch.stack(parts, 2).sum(1) / _USUAL_MINUTES
+
+
+def _save_for_any_length(network: nn.Module, found: Examples, path: Path) -> None:
+    inputs = [each[:1].float().numpy() for each in found[max(found)][:2]]
+    write_onnx(network, inputs, path, ({1: torch.export.Dim.DYNAMIC}, None))
+
+
+def _save_one_step(network: nn.Module, found: Examples, path: Path) -> None:
+    rows, facts = (each.numpy() for each in found[max(found)][:2])
+    inputs = rows[:, 0, : MINUTE_INPUTS + EDGE_INPUTS], facts, np.ones((1, 1 + MEMORY), np.float32)
+    assert isinstance(network, FollowerNetwork)
+    write_onnx(OneStep(network), inputs, path)
+
+
 def _start_network(found: Examples) -> StartNetwork:
     return StartNetwork(found[min(found)][0].shape[2], torch.cat([summaries for _, summaries, *_ in found.values()]))
 
@@ -105,6 +134,7 @@ START = Task(
     lambda stock: (each for make in _SCENES for each in examples(make(stock), stock.rng)),
     _start_network,
     _start_losses,
+    _save_for_any_length,
     stocks=1750,
     epochs=10,
     learning_rate=4e-3,
@@ -115,10 +145,22 @@ RISE = Task(
     lambda stock: courses(stock, _COURSES),
     lambda found: RiseNetwork(found[min(found)][1].shape[1]),
     _rise_losses,
+    _save_for_any_length,
     stocks=400,
     epochs=12,
     learning_rate=5e-3,
     batch_rows=1500,
+)
+FOLLOWER = Task(
+    "follower.onnx",
+    lambda stock: followed_loads(stock, _FOLLOWED),
+    lambda _: FollowerNetwork(),
+    _follower_losses,
+    _save_one_step,
+    stocks=300,
+    epochs=20,
+    learning_rate=5e-3,
+    batch_rows=16_000,
 )
 
 
@@ -129,12 +171,12 @@ def train_alarm(options: RecipeOptions) -> None:
     traces, parameters = MeasuredLoads(options.traces), {}
     scores: dict[str, Any] = {"about": "New scenes of the same devices."}
     options.out.mkdir(parents=True, exist_ok=True)
-    for number, whole in enumerate((RISE, START)):
+    for number, whole in enumerate((RISE, START, FOLLOWER)):
         task = whole._replace(stocks=1, epochs=1) if options.quick else whole
         found = examples_of(task, traces, takes, [options.seed, number, 0])
         torch.manual_seed(options.seed)
         fit(task, network := task.network(found), found)
-        save(network, found, options.out / task.file)
+        task.save(network, found, options.out / task.file)
         found = examples_of(task._replace(stocks=task.stocks // 60 + 1), traces, takes, [options.seed, number, 1])
         parameters[task.file], scores[task.file] = count_parameters(network), score(task, network, found)
     card = {"format": 1, "name": "alarm", "description": DESCRIPTION, "parameters": parameters}
@@ -210,8 +252,3 @@ def score(task: Task, network: nn.Module, found: Examples) -> dict[str, Any]:
     with torch.no_grad():
         losses = torch.cat([task.losses(network, *(each[rows].float() for each in found[n])) for n, rows in batches])
     return {"examples": len(losses), "log_loss": round(float(losses[:, 0].mean()), 4)}
-
-
-def save(network: nn.Module, found: Examples, path: Path) -> None:
-    inputs = [each[:1].float().numpy() for each in found[max(found)][:2]]
-    write_onnx(network, inputs, path, ({1: torch.export.Dim.DYNAMIC}, None))
