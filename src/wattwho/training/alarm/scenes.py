@@ -322,6 +322,7 @@ def sensed(rng: Rng, grid: Grid, watts: Phasors) -> Frames:
     """Frames from harmonics in watts, through a sensor with a delay, noise, and perhaps a sound card's high-pass."""
     count = len(watts)
     level = 1 + 0.003 * behaviours.wander(rng, count, "walk") - grid.resistance_ohm * watts[:, 0].real / grid.volts**2
+    level = level.clip(0.5)  # a rare pile of loads would pull a weak grid below zero
     volts = np.outer(level * grid.volts, grid.harmonics[_ORDERS])
     # Some of the loads hold their power as the voltage moves, and the others their impedance.
     amps = watts / grid.volts * level[:, None] ** rng.uniform(-1, np.where(watts[:, :1].real > 600, 1, -0.9).mean())
