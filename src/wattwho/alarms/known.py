@@ -75,7 +75,7 @@ class Taught:
 
 
 @dataclass
-class PastRun:
+class LookAlike:
     end_s: float
     vector: StoredFloats
     odds: float
@@ -99,7 +99,7 @@ class PastRun:
 class LookAlikes:
     """Runs that started as a charge might, and did not turn out to be one."""
 
-    runs: list[PastRun] = field(default_factory=list)
+    runs: list[LookAlike] = field(default_factory=list)
 
     def doubt(self, vector: Floats, start_s: float) -> float:
         """What they take from the log odds of a start.
@@ -118,7 +118,7 @@ class LookAlikes:
     ) -> None:
         """`odds` are from the run's start, and `rise_odds` from its course."""
         kept = sorted((each for each in self.runs if each.until_s > time_s), key=lambda each: each.until_s)
-        run = PastRun(round(time_s), vector.round(1), round(odds + rise_odds, 2), is_judged, rise_odds < -_LEVEL_ODDS)
+        run = LookAlike(round(time_s), vector.round(1), round(odds + rise_odds, 2), is_judged, rise_odds < -_LEVEL_ODDS)
         self.runs = [*kept[1 - _MOST_LOOK_ALIKES :], run]
 
     def forget(self, vector: Floats) -> None:
