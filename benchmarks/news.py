@@ -7,32 +7,28 @@ Nothing is wrong in a home until its last half day, in which its first fridge do
 """
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from dataclasses import replace
-from datetime import UTC, date, timedelta
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from benchmarks.days import FIRST_SEED, RATE
 from benchmarks.harness import Table
 from wattwho import Monitor
 from wattwho.learning import kinds
-from wattwho.news import LOOK_EVERY_S, Day, History, decide, switches_of
-from wattwho.news.history import DAY_S, HOUR_S, LONG_RUN_S, POWER_KEPT_S, POWER_STEP_S
+from wattwho.news import LOOK_EVERY_S, decide, switches_of
+from wattwho.news.history import DAY_S, HOUR_S
+from wattwho.news.programmes import IN_TIME_S, LATE_S
+from wattwho.news.replay import Replay
 from wattwho.records import Appliance, Run, Usage, Withdrawal
 from wattwho.simulation import household_day, open_traces
-from wattwho.spans import Spans
+from wattwho.uses import PROGRAMMES
 
 BROKEN_S = 12 * HOUR_S
-IN_TIME_S = 600.0
-LATE_S = HOUR_S
-"""A finish that is told later than this after the true end, or before it, is needless."""
-WASHES = ("washing_machine", "dishwasher", "dryer")
 
 
 def lived(seed, days, traces):
@@ -49,73 +45,18 @@ def lived(seed, days, traces):
     return days * DAY_S, home.truth(), batches
 
 
-class Known:
-    """The records so far, as a site would hold them."""
-
-    def __init__(self):
-        self.appliances, self.runs, self.runs_wh = {}, {}, Counter()
-        self.days_wh = defaultdict(lambda: [0.0, 0.0])
-        self.readings = deque([(0.0, 0.0)], 500)
-        """The latest times, each with the energy until then."""
-
-    def add(self, record):
-        if isinstance(record, Run):
-            self.runs[record.id] = record
-        elif isinstance(record, Withdrawal) and record.of == "run":
-            self.runs.pop(record.id, None)
-        elif isinstance(record, Usage):
-            self.runs_wh.update(record.runs_wh)
-            if record.energy_wh:
-                self.readings.append((record.end_s, self.readings[-1][1] + record.energy_wh))
-            day = self.days_wh[(record.start_s + record.end_s) / 2 // DAY_S]
-            day[:] = day[0] + record.energy_wh, day[1] + record.always_on_wh
-        elif isinstance(record, Appliance):
-            self.appliances[record.id] = record
-            for run in self.runs.values() if record.merged_into else ():
-                if run.appliance_id == record.id:
-                    self.runs[run.id] = replace(run, appliance_id=record.merged_into)
-
-    def history(self, now_s, ids):
-        ids |= {each.id for each in self.appliances.values() if each.provisional}
-        runs = [replace(run, energy_wh=self.runs_wh[run.id]) for run in self.runs.values() if run.appliance_id in ids]
-        long_runs = [run for run in self.runs.values() if (run.off_s or now_s) - run.on_s >= LONG_RUN_S]
-        days = [
-            Day(
-                date=date(1970, 1, 1) + timedelta(day),
-                start_s=day * DAY_S,
-                end_s=(day + 1) * DAY_S,
-                energy_wh=self.days_wh[day][0],
-                always_on_wh=self.days_wh[day][1],
-            )
-            for day in range(int(now_s // DAY_S))
-        ]
-        times_s, totals_wh = np.transpose(self.readings)
-        edges_s = times_s[-1] // POWER_STEP_S * POWER_STEP_S + np.arange(-POWER_KEPT_S, 1, POWER_STEP_S)
-        return History(
-            now_s=now_s,
-            watched=Spans([(0, now_s)]),
-            appliances=self.appliances,
-            runs=sorted(runs, key=lambda run: run.on_s),
-            long_runs=sorted(long_runs, key=lambda run: run.on_s),
-            power_w=np.diff(np.interp(edges_s, times_s, totals_wh)) * HOUR_S / POWER_STEP_S,
-            days=days,
-            zone=UTC,
-        )
-
-
 def told(batches):
     """Each piece of news, with the kind that its appliance had then."""
-    known, told_s, looked_s = Known(), {}, defaultdict(float)
+    replay, told_s, looked_s = Replay(), {}, defaultdict(float)
     for now_s, records in batches:
-        for record in records:
-            known.add(record)
+        replay.add(records)
         topics = [topic for topic, every_s in LOOK_EVERY_S.items() if now_s - looked_s[topic] >= every_s]
         looked_s.update(dict.fromkeys(topics, now_s))
-        shown = [each for each in known.appliances.values() if not (each.provisional or each.merged_into)]
-        wanted = [switch for switch in switches_of(shown, {}) if switch.topic in topics and switch.topic != "weekly"]
-        for news in decide(known.history(now_s, {switch.appliance_id for switch in wanted}), wanted, told_s):
+        wanted = [each for each in switches_of(replay.shown, {}) if each.topic in topics and each.topic != "weekly"]
+        history = replay.history(now_s, {switch.appliance_id for switch in wanted})
+        for news in decide(history, wanted, told_s):
             told_s[news.switch] = now_s
-            yield news, news.appliance_id and known.appliances[news.appliance_id].kind
+            yield news, news.appliance_id and history.appliances[news.appliance_id].kind
 
 
 def score(homes):
@@ -126,7 +67,7 @@ def score(homes):
         ends = [
             (each["kind"], use["off_s"], number > 0 and use["off_s"] < truth["duration_s"] - LATE_S)
             for each in truth["appliances"]
-            if each["kind"] in WASHES
+            if each["kind"] in PROGRAMMES
             for number, use in enumerate(each["uses"])
         ]
         counts.update(f"{kind} ends" for kind, _, is_counted in ends if is_counted)
@@ -146,7 +87,7 @@ def score(homes):
             else:
                 counts[f"needless {news.topic}"] += 1
     figures = {"Days with nothing wrong": f"{counts['days']:.0f}"}
-    for kind in WASHES:
+    for kind in PROGRAMMES:
         figures[f"`{kind}` ends: told within 10 min / within an hour / all"] = " / ".join(
             str(counts[f"{kind} {what}"]) for what in ("in time", "told", "ends")
         )

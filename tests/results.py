@@ -145,7 +145,7 @@ def lived_result(days=7, start=datetime(2025, 3, 3, tzinfo=UTC)):
 
 
 def keep_a_troubled_home(store, gap_kind=None, more_runs=()):
-    """Three days that end now. The fridge last ran five hours ago, and a wash ended eight minutes ago.
+    """Three days that end now. The fridge last ran five hours ago, and a wash ended half an hour ago.
 
     `more_runs` are another appliance's, each with its first minute, its minutes and its watts.
     """
@@ -155,8 +155,9 @@ def keep_a_troubled_home(store, gap_kind=None, more_runs=()):
         Appliance(id=2, name="washing machine", type="motor", kind="washing_machine", starts=1),
     ]
     runs_w = [{} for _ in range(end_s // 60)]
+    wash = [(0, 36, 150), (4, 15, 2000), (37, 3, 400), (45, 14, 150), (60, 3, 400), (65, 14, 150), (82, 8, 450)]
     runs = [(records[0], minute, 20, 90) for minute in range(0, 68 * 60, 60)]
-    runs += [(records[1], minute, 90, 600) for minute in (600, len(runs_w) - 98)]
+    runs += [(records[1], minute + first, *rest) for minute in (600, len(runs_w) - 120) for first, *rest in wash]
     if more_runs:
         records.append(stranger := Appliance(id=3, name="unknown 1", type="unknown", starts=1))
         runs += [(stranger, *each) for each in more_runs]

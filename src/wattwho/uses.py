@@ -30,7 +30,9 @@ SITTING = UseRule(longest_pause_s=300.0)
 # A compressor rests for minutes between cycles, so each of its runs is a use.
 CYCLE = UseRule(longest_pause_s=0.0)
 
-_RULES = {"dishwasher": PROGRAMME, "washing_machine": PROGRAMME, "dryer": PROGRAMME, "fridge": CYCLE}
+PROGRAMMES = ("dishwasher", "washing_machine", "dryer")
+"""The kinds that run a programme."""
+_RULES = dict.fromkeys(PROGRAMMES, PROGRAMME) | {"fridge": CYCLE}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

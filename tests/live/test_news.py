@@ -55,7 +55,7 @@ def test_news_is_sent_once_across_restarts_and_only_where_its_switch_is_on(site,
         with running(site, hook):
             pass
     assert hook.titles() == [STOPPED, FINISHED]
-    assert "after 1 h 30 min, and used about 900 Wh" in hook.received[1]["message"]
+    assert "ran for about 1 h 30 min, and used about 760 Wh" in hook.received[1]["message"]
     assert [told.news.topic for told in home.news()] == ["finished", "stopped"]
 
 

@@ -1,21 +1,24 @@
 from datetime import UTC, date, datetime, timedelta
 from itertools import count
 
+import numpy as np
 import pytest
 
 from wattwho.news import Day, History, Switch, decide, switches_of
+from wattwho.news.history import POWER_KEPT_S, POWER_STEP_S, RECENT_S
 from wattwho.records import Appliance, Run
 from wattwho.spans import Spans
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 MONDAY = date(2026, 3, 2)
-FRIDGE, FREEZER, WASHER, IRON, NEWCOMER, OTHER = APPLIANCES = [
+FRIDGE, FREEZER, WASHER, IRON, NEWCOMER, OTHER, DISHWASHER = APPLIANCES = [
     Appliance(id=1, name="fridge", type="compressor", kind="fridge"),
     Appliance(id=2, name="fridge 2", type="compressor", kind="fridge"),
     Appliance(id=3, name="washing machine", type="motor", kind="washing_machine"),
     Appliance(id=4, name="Iron", type="heater", taught=True),
     Appliance(id=5, name="motor 1", type="motor", provisional=True),
     Appliance(id=6, name="other", type="unknown", kind="other"),
+    Appliance(id=7, name="dishwasher", type="heater", kind="dishwasher"),
 ]
 _ids = count(1)
 
@@ -38,9 +41,20 @@ def cycles(from_s, to_s, minutes=20, fridge=FRIDGE):
     return [run(fridge, on_s, minutes * MINUTE, 90) for on_s in range(from_s, to_s, HOUR)]
 
 
-def wash(on_s):
-    """It heats, soaks for five minutes, and ends after 90."""
-    return [run(WASHER, on_s, 15 * MINUTE, 2000), run(WASHER, on_s + 20 * MINUTE, 70 * MINUTE, 150)]
+def turns(first, minutes):
+    return [(first + number / 2, 1 / 3, 180) for number in range(2 * minutes)]
+
+
+def spin(first, minutes):
+    return [(first - 1, minutes + 1, 30), (first, minutes, 450)]
+
+
+WASH = [(4, 15, 2000), *turns(0, 35), *spin(37, 3), *turns(42, 15), *spin(59, 3), *turns(64, 15), *spin(81, 9)]
+"""Each run's first minute, its minutes and its watts. It heats, rinses twice, and ends after 90 minutes."""
+
+
+def wash(on_s, stages=WASH, machine=WASHER):
+    return [run(machine, on_s + first * MINUTE, minutes * MINUTE, watts) for first, minutes, watts in stages]
 
 
 def days(always_on_w):
@@ -59,8 +73,13 @@ def days(always_on_w):
     ]
 
 
-def follow(switch, times_s, runs=(), days=(), gaps=(), power_w=lambda now_s: ()):
-    """All that is told at these times, from what is known at each."""
+def power_w(runs, now_s):
+    times_s = np.arange(now_s - POWER_KEPT_S, now_s, POWER_STEP_S)
+    return sum((each.power_w * ((each.on_s <= times_s) & (times_s < each.off_s)) for each in runs), 0 * times_s + 60)
+
+
+def follow(switch, times_s, runs=(), days=(), gaps=(), unseen=()):
+    """All that is told at these times, from what is known at each. `unseen` runs show only in the home's power."""
     told, told_s = [], {}
     for now_s in times_s:
         known = [
@@ -75,7 +94,8 @@ def follow(switch, times_s, runs=(), days=(), gaps=(), power_w=lambda now_s: ())
             runs=known,
             long_runs=[each for each in known if (each.off_s or now_s) - each.on_s >= HOUR],
             days=[day for day in days if day.end_s <= now_s],
-            power_w=power_w(now_s),
+            recent_runs=[each for each in known if each.on_s >= now_s - RECENT_S],
+            power_w=power_w([*runs, *unseen] if switch.topic == "finished" else (), now_s),
             epoch=datetime(2026, 3, 2, tzinfo=UTC).timestamp(),
             zone=UTC,
             currency="£",
@@ -92,46 +112,52 @@ def test_only_the_stopped_fridge_is_on_by_default():
     assert not [topic for topic, owner in switches if owner == OTHER.id]
 
 
-def finishes(runs, **more):
-    return follow(Switch("finished", WASHER.id), range(DAY, DAY + 4 * HOUR, MINUTE), [*wash(0), *runs], **more)
+def finishes(runs, machine=WASHER, **more):
+    return follow(Switch("finished", machine.id), range(3 * DAY, 3 * DAY + 5 * HOUR, MINUTE), runs, **more)
 
 
-def minutes_of(told):
-    return [(news.time_s - DAY) / MINUTE for news in told]
+def washes(*how):
+    return [each for day in range(4) for each in wash(day * DAY, *how)]
 
 
-def test_a_finish_is_told_once_seven_minutes_after_the_end():
-    (news,) = finishes(wash(DAY))
-    assert (minutes_of([news]), news.headline) == ([97], "washing machine has finished")
-    assert news.body == "It was last seen working at 01:30 on 03 March, after 1 h 30 min, and used about 675 Wh."
+def is_told_once(told, end_minute):
+    return [0 < news.time_s - 3 * DAY - end_minute * MINUTE <= 30 * MINUTE for news in told] == [True]
 
 
-def test_a_programme_goes_on_while_unclaimed_runs_switch_or_the_power_keeps_stepping():
-    turns = [run(NEWCOMER, DAY + minute * MINUTE, 2 * MINUTE, 130) for minute in (93, 98, 130)]
-    assert minutes_of(finishes([*wash(DAY), *turns])) == [107]
-    told = finishes(wash(DAY), power_w=lambda now_s: [100, 250] * 36 if now_s < DAY + 105 * MINUTE else [100] * 72)
-    assert minutes_of(told) == [105]
+def test_a_finish_is_told_once_within_half_an_hour():
+    (news,) = told = finishes(washes())
+    assert is_told_once(told, 90)
+    assert news.headline == "washing machine has finished"
+    assert news.body == "It started at 00:00 on 05 March, ran for about 1 h 30 min, and used about 752 Wh."
 
 
-def test_a_quick_programme_and_one_that_leaves_a_weak_run_on_are_told():
-    assert minutes_of(finishes([run(WASHER, DAY, 15 * MINUTE, 2000), run(WASHER, DAY, 30 * MINUTE, 150)])) == [37]
-    assert minutes_of(finishes([*wash(DAY), run(WASHER, DAY + 89 * MINUTE, 2 * HOUR, 20)])) == [97]
+def test_a_wash_goes_on_while_its_drum_is_no_run_of_its_own():
+    rinses = wash(3 * DAY, [*turns(42, 15), *turns(64, 15)], NEWCOMER)
+    own = [each for each in washes() if each.on_s not in {turn.on_s for turn in rinses}]
+    assert is_told_once(finishes(own + rinses), 90)
+    assert is_told_once(finishes(own, unseen=rinses), 90)
 
 
-def test_a_machine_that_has_dried_before_is_not_finished_until_its_last_drain():
-    drains = [run(WASHER, day * DAY + 118 * MINUTE, MINUTE, 25) for day in (0, 1)]
-    assert minutes_of(finishes([*wash(DAY), *drains])) == [125]
-    assert minutes_of(finishes([*wash(DAY), drains[0]])) == [120]
+def test_a_second_wash_soon_after_the_first_is_told_by_itself():
+    first, second = finishes(washes() + wash(3 * DAY + 2 * HOUR))
+    assert is_told_once([first], 90)
+    assert is_told_once([second], 210)
+    assert second.body == first.body.replace("00:00", "02:00")
 
 
-def test_a_kettle_that_was_taken_for_the_heater_is_no_wash():
-    assert not finishes([run(WASHER, DAY, 4 * MINUTE, 2000)])
-    assert not finishes([*wash(DAY - 5 * HOUR), run(WASHER, DAY, 2 * MINUTE, 2000)])
+def test_a_dishwasher_that_has_dried_before_is_not_finished_until_its_last_drain():
+    stages = [(0, 70, 70), (5, 15, 2000), (55, 14, 2000), (95, 1, 35)]
+    assert is_told_once(finishes(washes(stages, DISHWASHER), DISHWASHER), 96)
 
 
-@pytest.mark.parametrize(("gap", "minutes"), [((90, 100), []), ((80, 90), []), ((93, 93.5), [97]), ((30, 50), [97])])
-def test_a_gap_finishes_nothing(gap, minutes):
-    assert minutes_of(finishes(wash(DAY), gaps=[[DAY + minute * MINUTE for minute in gap]])) == minutes
+@pytest.mark.parametrize("minutes", [2, 4])
+def test_a_kettle_that_was_taken_for_the_heater_is_no_wash(minutes):
+    assert not finishes([*wash(0), *wash(DAY), run(WASHER, 3 * DAY, minutes * MINUTE, 2000)])
+
+
+@pytest.mark.parametrize(("gap", "count"), [((90, 100), 0), ((80, 90), 0), ((93, 93.5), 1), ((30, 50), 1)])
+def test_a_gap_finishes_nothing(gap, count):
+    assert len(finishes(washes(), gaps=[[3 * DAY + minute * MINUTE for minute in gap]])) == count
 
 
 def test_an_iron_left_on_is_told_of_once_but_not_across_a_gap():

@@ -43,14 +43,14 @@ def test_a_shipped_card_s_command_starts_its_own_recipe(name, tmp_path, monkeypa
     assert card(tmp_path)["command"] == command
 
 
-@pytest.mark.parametrize("name", ["alarm", "kinds"])
+@pytest.mark.parametrize("name", ["alarm", "kinds", "finish"])
 def test_a_quick_run_leaves_only_a_model_with_the_shipped_card_s_fields(name, tmp_path):
     train("--recipe", name, "--traces", shared("days"), "--quick", "--out", tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(path.name for path in SHIPPED[name].iterdir())
     assert card(tmp_path).keys() == card(SHIPPED[name]).keys()
 
 
-@pytest.mark.parametrize("name", ["alarm", "kinds"])
+@pytest.mark.parametrize("name", ["alarm", "kinds", "finish"])
 def test_a_recipe_that_cannot_use_a_gpu_never_claims_one(name, tmp_path, monkeypatch):
     write_only_the_command(name, monkeypatch)
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wattwho.learning.features import Episodes
-from wattwho.learning.kinds import KINDS, NO_KIND, PROGRAMMES, Beliefs
+from wattwho.learning.kinds import KINDS, NO_KIND, Beliefs
 from wattwho.learning.run_table import RunTable
 from wattwho.records import CHARGER, Floats
-from wattwho.uses import PROGRAMME
+from wattwho.uses import PROGRAMME, PROGRAMMES
 
 LEAST_WH_A_DAY, _LEAST_WH_A_DAY_WITH_KIND = 20.0, 4.0
 """An appliance that uses less is not worth a row of its own."""

@@ -13,7 +13,7 @@ from wattwho.learning.discovery import MOST_LOADS, discover
 from wattwho.learning.features import MOST_BETWEEN_SEARCHES, episodes_of
 from wattwho.learning.grouping import group_runs
 from wattwho.learning.identity import Standing, describe, place_groups, successors
-from wattwho.learning.kinds import PROGRAMMES, believe
+from wattwho.learning.kinds import believe
 from wattwho.learning.loads import LoadModel
 from wattwho.learning.past import WINDOW_S, Past, PastRun
 from wattwho.learning.revision import Revision, revise
@@ -25,7 +25,7 @@ from wattwho.recognition.roster import Roster, is_edited
 from wattwho.records import UNKNOWN, Alarm, Appliance, Event, Record, Run, Usage, Withdrawal
 from wattwho.tracking.base_load import LARGEST_ALWAYS_ON_W
 from wattwho.tracking.outputs import Background, Booking, Handback, Ids, Output, SlowLoad, Track, Transition
-from wattwho.uses import PROGRAMME
+from wattwho.uses import PROGRAMME, PROGRAMMES
 
 _MOST_REMEMBERED = 20
 _SURE_AFTER_S = 86_400.0

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wattwho.learning.grouping import Group
-from wattwho.learning.kinds import PROGRAMMES
 from wattwho.learning.loads import LoadModel
 from wattwho.learning.past import PastRun
 from wattwho.learning.stored_loads import entry_of
 from wattwho.recognition.matching import ENTRY_LENGTH, ExampleIndex
 from wattwho.recognition.roster import MOST_LOADS, Roster, is_edited, spoken
 from wattwho.records import CHARGER, OTHER, UNKNOWN, Appliance
+from wattwho.uses import PROGRAMMES
 
 _LEAST_OWNED = 0.4
 """A group goes to a user's appliance if that has this share of its energy."""

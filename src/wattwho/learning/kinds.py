@@ -10,10 +10,10 @@ from wattwho.networks import open_network
 from wattwho.recognition.model import SHIPPED_FOLDER
 from wattwho.recognition.model_card import CARD_FILE, NETWORK_FILE
 from wattwho.records import Floats
+from wattwho.uses import PROGRAMMES
 
 FOLDER = SHIPPED_FOLDER / "kinds"
 NO_KIND = ""
-PROGRAMMES = ("dishwasher", "washing_machine", "dryer")
 KINDS = (NO_KIND, "fridge", *PROGRAMMES, "kettle", "microwave")
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from functools import cached_property
 
-from wattwho.records import Appliance, Run
+import numpy as np
+
+from wattwho.records import Appliance, Floats, Run
 from wattwho.spans import Spans
 
 HOUR_S, DAY_S = 3600.0, 86_400.0
@@ -13,7 +15,9 @@ RUNS_KEPT_S = 14 * DAY_S
 """What is usual for an appliance is taken from this long."""
 DAYS_KEPT = 28
 LONG_RUN_S = HOUR_S
-POWER_KEPT_S, POWER_STEP_S = 360, 5
+RECENT_S = 4 * HOUR_S
+"""About the longest programme."""
+POWER_KEPT_S, POWER_STEP_S = 3600, 5
 SHORT_GAP_S = 60.0
 """No programme or fridge cycle fits into a gap as short as this, which a restart makes."""
 WHOLE_SHARE = 0.95
@@ -47,7 +51,9 @@ class History:
     """Earliest first."""
     long_runs: Sequence[Run] = ()
     """Those of any appliance that have lasted LONG_RUN_S, earliest first."""
-    power_w: Sequence[float] = ()
+    recent_runs: Sequence[Run] = ()
+    """Those of any appliance that began in the last RECENT_S."""
+    power_w: Floats = field(default_factory=lambda: np.zeros(POWER_KEPT_S // POWER_STEP_S))
     """The home's mean power in each POWER_STEP_S of the last POWER_KEPT_S."""
     days: Sequence[Day] = ()
     """Earliest first, up to yesterday."""

@@ -7,10 +7,12 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wattwho.news import HOME_TOPICS, Day, History, News, Switch, Topic, switches_of
-from wattwho.news.history import DAY_S, DAYS_KEPT, LONG_RUN_S, POWER_KEPT_S, POWER_STEP_S, RUNS_KEPT_S
+from wattwho.news.history import DAY_S, DAYS_KEPT, LONG_RUN_S, POWER_KEPT_S, POWER_STEP_S, RECENT_S, RUNS_KEPT_S
 from wattwho.news.topics import ON_BY_DEFAULT
-from wattwho.records import Appliance, Run, with_utc
+from wattwho.records import Appliance, Floats, Run, with_utc
 from wattwho.spans import Spans
 from wattwho.store import coverage, rows, series, streams
 from wattwho.store.ledger import QUARTER_HOUR_S, phase_of
@@ -93,7 +95,6 @@ def history(
     epoch, topics = streams.epoch_of(db, meter), {switch.topic for switch in wanted}
     ids = {switch.appliance_id for switch in wanted if switch.appliance_id}
     ids |= {each.id for each in appliances.values() if each.kind == "fridge" and topics & {"stopped", "runs_more"}}
-    ids |= {each.id for each in appliances.values() if each.provisional and "finished" in topics}
     runs = db.execute(
         f"{rows.select(Run, 'runs_by_appliance')} WHERE meter = ? AND appliance_id IN ({','.join(map(str, ids))}) "
         "AND on_s BETWEEN ? AND ? AND (off_s NOT NULL OR stream = ?) ORDER BY on_s",
@@ -105,8 +106,9 @@ def history(
         watched=_watched(db, meter, now_s - ((DAYS_KEPT + 2) * DAY_S if needs_days else RUNS_KEPT_S), now_s),
         appliances=appliances,
         runs=[rows.from_row(Run, row) for row in runs],
-        long_runs=_long_runs(db, stream, now_s) if "stopped" in topics else (),
-        power_w=_power_w(db, meter, now_s) if "finished" in topics else (),
+        long_runs=_latest_runs(db, stream, now_s, RUNS_KEPT_S, LONG_RUN_S) if "stopped" in topics else (),
+        recent_runs=_latest_runs(db, stream, now_s, RECENT_S, 0) if "finished" in topics else (),
+        power_w=_power_w(db, meter, now_s) if "finished" in topics else np.zeros(0),
         days=_days(db, meter, epoch, now_s, zone, tariff) if needs_days else (),
         epoch=epoch,
         zone=zone,
@@ -114,17 +116,11 @@ def history(
     )
 
 
-def _long_runs(db: sqlite3.Connection, stream: sqlite3.Row, now_s: float) -> list[Run]:
+def _latest_runs(db: sqlite3.Connection, stream: sqlite3.Row, now_s: float, span_s: float, least_s: float) -> list[Run]:
     found = db.execute(
         f"{rows.select(Run, 'runs_by_time')} WHERE meter = :meter AND on_s BETWEEN :first AND :now "
         "AND coalesce(off_s, :now) - on_s >= :least AND (off_s NOT NULL OR stream = :stream) ORDER BY on_s",
-        {
-            "meter": stream["meter"],
-            "stream": stream["id"],
-            "first": now_s - RUNS_KEPT_S,
-            "now": now_s,
-            "least": LONG_RUN_S,
-        },
+        {"meter": stream["meter"], "stream": stream["id"], "first": now_s - span_s, "now": now_s, "least": least_s},
     )
     return [rows.from_row(Run, row) for row in found]
 
@@ -151,15 +147,15 @@ def _watched(db: sqlite3.Connection, meter: int, start_s: float, end_s: float) -
     return Spans(unseen).complement(start_s, end_s)
 
 
-def _power_w(db: sqlite3.Connection, meter: int, now_s: float) -> list[float]:
-    stop = (now_s + phase_of(db, meter)) // POWER_STEP_S
+def _power_w(db: sqlite3.Connection, meter: int, now_s: float) -> Floats:
+    """A straight line bridges a gap."""
+    buckets = (now_s + phase_of(db, meter)) // POWER_STEP_S + np.arange(-POWER_KEPT_S // POWER_STEP_S, 0)
     query = (
-        "SELECT 3600 * total(energy_wh) / total(seconds) FROM line_usage "
-        "WHERE meter = ? AND step_s = ? AND bucket >= ? AND bucket < ? AND seconds > 1 GROUP BY bucket"
+        "SELECT bucket, 3600 * total(energy_wh) / total(seconds) FROM line_usage "
+        "WHERE meter = ? AND step_s = ? AND bucket BETWEEN ? AND ? AND seconds > 1 GROUP BY bucket ORDER BY bucket"
     )
-    return [
-        power_w for (power_w,) in db.execute(query, [meter, POWER_STEP_S, stop - POWER_KEPT_S / POWER_STEP_S, stop])
-    ]
+    measured = db.execute(query, [meter, POWER_STEP_S, buckets[0], buckets[-1]]).fetchall()
+    return np.interp(buckets, *np.transpose(measured)) if measured else np.zeros(len(buckets))
 
 
 def _days(

@@ -1,4 +1,4 @@
-"""The credit that a shipped model's card gives to each site of the corpus."""
+"""The credit that a shipped model's card gives to its data."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,11 @@ CREDITS = {
     "ufsm": "Vinicius Pozzobon Borin, Federal University of Santa Maria",
 }
 SIMULATOR = "wattwho's circuit models; every e-bike charger is simulated"
+HOUSEHOLDS = "wattwho's simulated households"
+TRACEBASE = (
+    "Contains information from the tracebase data set (Reinhardt et al., SustainIT 2012), which is made available at "
+    "http://www.tracebase.org under the Open Database License (ODbL); kinds are model-labelled"
+)
 
 
 def credits_for(sites: Iterable[str]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from wattwho.recognition.model_card import CARD_FILE
 from wattwho.training.alarm.recipe import train_alarm
 from wattwho.training.checkpoint import discard_checkpoints
 from wattwho.training.default.recipe import train_default
+from wattwho.training.finish.recipe import train_finish
 from wattwho.training.kinds.recipe import train_kinds
 from wattwho.training.papers.recipe import train_paper_model
 from wattwho.training.recipe_options import RecipeOptions
@@ -30,6 +31,7 @@ RECIPES = {
     "concat": Trainer(train_paper_model),
     "alarm": Trainer(train_alarm, reads_traces=True, uses_gpu=False),
     "kinds": Trainer(train_kinds, reads_corpus=False, reads_traces=True, uses_gpu=False),
+    "finish": Trainer(train_finish, reads_corpus=False, reads_traces=True, uses_gpu=False),
 }
 
 

@@ -58,11 +58,11 @@ def train(
         typer.Option(help="concat: centred unless given; paper is 2 kHz and 7 s."),
     ] = None,
     recipe: Annotated[
-        Literal["default", "deit", "concat", "alarm", "kinds"] | None,
+        Literal["default", "deit", "concat", "alarm", "kinds", "finish"] | None,
         typer.Option(help="Train a shipped model again, on DATA and simulated loads, or on those alone."),
     ] = None,
     traces: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The alarm and kinds recipes: measured power traces.")
+        Path | None, typer.Option(metavar="DIR", help="The alarm, kinds and finish recipes: measured power traces.")
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A check in seconds, whose model is of no use.")] = False,
     seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N")] = 0,
@@ -108,7 +108,7 @@ def train(
         command = shlex.join(["wattwho", *sys.argv[1:]])
         scores = own_data.train_on_dataset(dataset, method, data_plan, schedule, out, command).card.scores
     print_scores(scores, as_json)
-    if recipe in ("alarm", "kinds"):  # --model chooses only what gives an event its type
+    if recipe in ("alarm", "kinds", "finish"):  # --model chooses only what gives an event its type
         say(f"Wrote the model. To use it, copy its files over those in the package's models/{recipe}.")
     else:
         say(f"Wrote the model. To use it: wattwho analyze RECORDING --model {shlex.quote(str(out.absolute()))}")

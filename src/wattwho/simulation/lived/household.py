@@ -1,6 +1,6 @@
 """Furnishes a home by the habits, and gives each appliance its times."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -77,8 +77,8 @@ def name_of(kind: str, number: int = 0) -> str:
     return kind.replace("_", " ") + (f" {number + 1}" if number else "")
 
 
-def _wired(appliance: LivedAppliance, phases: int, rng: Rng) -> LivedAppliance:
-    wiring, first = HABITS[appliance.kind].wiring if appliance.kind in HABITS else "plug", int(rng.integers(phases))
+def _wired(appliance: LivedAppliance, habit: Habit | None, phases: int, rng: Rng) -> LivedAppliance:
+    wiring, first = habit.wiring if habit else "plug", int(rng.integers(phases))
     if wiring == "balanced":
         return replace(appliance, phases=dict.fromkeys(appliance.parts, tuple(range(phases))))
     shift = wiring == "spread"
@@ -90,17 +90,19 @@ class _Furnisher:
     rng: Rng
     grid: Grid
     start_s: float
+    habits: Mapping[str, Habit]
 
     def __post_init__(self) -> None:
         self._first: dict[str, tuple[Device, LivedAppliance]] = {}
 
     def from_habits(self) -> list[LivedAppliance]:
-        return [self.appliance(kind, number) for kind, habit in HABITS.items() for number in self._owned(habit.owned)]
+        habits = self.habits.items()
+        return [self.appliance(kind, number) for kind, habit in habits for number in self._owned(habit.owned)]
 
     def from_traces(self, traces: Traces) -> list[LivedAppliance]:
         appliances = []
         for kind, devices in traces.devices.items():
-            chances = HABITS[kind].owned if kind in HABITS else (_UNLISTED_CHANCE,)
+            chances = self.habits[kind].owned if kind in self.habits else (_UNLISTED_CHANCE,)
             owned = range(len(devices)) if traces.is_one_home else self._owned(chances)
             for number, device in zip(owned, self.rng.permutation(list(devices)).tolist(), strict=False):
                 appliances.append(measured(name_of(kind, number), kind, device, devices[device], self.grid, self.rng))
@@ -110,7 +112,7 @@ class _Furnisher:
         return range(int((self.rng.random(len(chances)) < chances).sum()))
 
     def appliance(self, kind: str, number: int) -> LivedAppliance:
-        rng, habit, name = self.rng, HABITS[kind], name_of(kind, number)
+        rng, habit, name = self.rng, self.habits[kind], name_of(kind, number)
         is_twin = kind == "fridge" and kind in self._first and rng.random() < _TWIN_CHANCE
         device = self._first[kind][0] if is_twin else habit.maker(rng, self.grid)
         seed, times_seed = rng.integers(2**32, size=2).tolist()
@@ -122,7 +124,7 @@ class _Furnisher:
         return made
 
     def _sittings(self, kind: str, seed: int) -> Sittings:
-        habit = HABITS[kind]
+        habit = self.habits[kind]
         if habit.follows and habit.follows[1] in self._first and self.rng.random() < habit.follows[2]:
             _, leader = self._first[habit.follows[1]]
             if habit.follows[0] == "after":
@@ -144,6 +146,7 @@ def household_day(
     solar: bool = False,
     start_hour: float = 0.0,
     traces: Traces | None = None,
+    habits: Mapping[str, Habit] = HABITS,
 ) -> LivedHome:
     """A household as it is lived in. The seed chooses its appliances, their times, its supply and its sensor.
 
@@ -160,9 +163,12 @@ def household_day(
     sensor = Sensor(
         rate=rate, gain=rng.normal(1, 0.005), lead_deg=rng.normal(0, 1), noise_amps=spread(rng, 0.005, 0.03)
     )
-    furnisher = _Furnisher(rng, grid, start_s)
+    furnisher = _Furnisher(rng, grid, start_s, habits)
     appliances = furnisher.from_traces(traces) if traces else furnisher.from_habits()
     appliances += [furnisher.appliance(CHARGER, number) for number in range(charges)]
     appliances += [furnisher.appliance(SOLAR, 0)] if solar else []
-    wired = [_wired(each, phases, np.random.default_rng([seed, 3, n])) for n, each in enumerate(appliances)]
+    wired = [
+        _wired(each, habits.get(each.kind), phases, np.random.default_rng([seed, 3, number]))
+        for number, each in enumerate(appliances)
+    ]
     return LivedHome(wired, duration_s, grid, sensor, phases=phases, start_s=start_s, seed=seed)

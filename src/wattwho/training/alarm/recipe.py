@@ -33,7 +33,7 @@ from wattwho.training.alarm.long_scenes import courses
 from wattwho.training.alarm.network import RiseNetwork, StartNetwork
 from wattwho.training.alarm.scenes import Stock
 from wattwho.training.cores import on_every_core
-from wattwho.training.credits import credits_for
+from wattwho.training.credits import TRACEBASE, credits_for
 from wattwho.training.export import count_parameters, write_onnx
 from wattwho.training.recipe_options import RecipeOptions
 
@@ -42,11 +42,7 @@ DESCRIPTION = (
     "from its shape, its start and its first 10 minutes. rise.onnx judges any load from its course over up to 8 hours. "
     "A third, follower.onnx, follows its power, its stage and its end. They have met only simulated chargers."
 )
-TRACE_CREDITS = (
-    "Contains information from the tracebase data set (Reinhardt et al., SustainIT 2012), which is made available at "
-    "http://www.tracebase.org under the Open Database License (ODbL); kinds are model-labelled",
-    "Charge curves logged by Colin Winslow (MIT) and Hilo Software (MIT)",
-)
+TRACE_CREDITS = TRACEBASE, "Charge curves logged by Colin Winslow (MIT) and Hilo Software (MIT)"
 _SCENES = [Stock.busy_scene] * 14 + [Stock.scene] * 14 + [close_call] * 24
 _COURSES, _FOLLOWED = 250, 100
 """What is made of each stock."""

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wattwho.learning.kinds import PROGRAMMES
 from wattwho.learning.past import WINDOW_S
 from wattwho.learning.run_table import RunTable
 from wattwho.monitor import Monitor
 from wattwho.records import UNKNOWN, Chunk, Floats
-from wattwho.uses import PROGRAMME
+from wattwho.uses import PROGRAMME, PROGRAMMES
 
 GHOST = "ghost"
 """The kind of the owner of runs that no appliance made."""

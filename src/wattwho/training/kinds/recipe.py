@@ -17,6 +17,7 @@ from wattwho.progress import say
 from wattwho.recognition.model_card import CARD_FILE, NETWORK_FILE
 from wattwho.simulation import household_day, open_traces
 from wattwho.simulation.lived.traces import Split, Traces
+from wattwho.training.credits import HOUSEHOLDS, TRACEBASE
 from wattwho.training.export import save_onnx
 from wattwho.training.kinds.examples import LabelledHome, label_runs, runs_found
 from wattwho.training.kinds.fitting import fit
@@ -29,11 +30,6 @@ _SUPPLIES: tuple[dict[str, Any], ...] = ({}, {}, {"mains_hz": 60}, {}, {}, {"pha
 _DESCRIPTION = (
     "The mean of a few small transformers that read a home's episodes, and give the kind of appliance that each "
     "belongs to and which belong to one. Its labels are model-labelled."
-)
-_SIMULATOR = "wattwho's simulated households"
-_TRACEBASE = (
-    "Contains information from the tracebase data set (Reinhardt et al., SustainIT 2012), which is made available at "
-    "http://www.tracebase.org under the Open Database License (ODbL)."
 )
 
 
@@ -93,7 +89,7 @@ def write_card(folder: Path, command: str, homes: int, has_traces: bool) -> None
         "description": _DESCRIPTION,
         "labels": KINDS,
         "command": command,
-        "sources": [_SIMULATOR, *([_TRACEBASE] if has_traces else [])],
+        "sources": [HOUSEHOLDS, *([TRACEBASE] if has_traces else [])],
         "homes": homes,
     }
     (folder / CARD_FILE).write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")

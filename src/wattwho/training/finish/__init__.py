@@ -1,0 +1,1 @@
+"""Training the model that says when a programme has finished."""
