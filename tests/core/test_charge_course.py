@@ -95,7 +95,10 @@ def test_a_rise_is_found_while_a_fridge_switches():
     assert is_confirmed(60 * (1 + 0.025 * np.arange(150) / 60), 100 * (np.arange(150) % 34 < 13), COMPRESSOR)
 
 
-@pytest.mark.parametrize("pulses", [WIDER_PULSES], ids=["wider pulses"])
+SAME_PULSES = pytest.param(PULSES, marks=pytest.mark.xfail(reason="The follower takes this taper for the charger's."))
+
+
+@pytest.mark.parametrize("pulses", [SAME_PULSES, WIDER_PULSES], ids=["the same pulses", "wider pulses"])
 def test_a_laptop_s_taper_does_not_finish_a_charge(pulses):
     laptop_w = seconds_of([0, 15, 15, 20, 60, 150], [0, 0, 65, 65, 0, 0])
     _, alarm = alarms_of(np.full(9000, 80.0), laptop_w, pulses)[-1]
