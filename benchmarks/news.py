@@ -23,7 +23,7 @@ from wattwho.learning import kinds
 from wattwho.news import LOOK_EVERY_S, decide, switches_of
 from wattwho.news.history import DAY_S, HOUR_S
 from wattwho.news.programmes import IN_TIME_S, LATE_S
-from wattwho.news.replay import Replay
+from wattwho.news.recorder import HistoryRecorder
 from wattwho.records import Appliance, Run, Usage, Withdrawal
 from wattwho.simulation import household_day, open_traces
 from wattwho.uses import PROGRAMMES
@@ -47,13 +47,13 @@ def lived(seed, days, traces):
 
 def told(batches):
     """Each piece of news, with the kind that its appliance had then."""
-    replay, told_s, looked_s = Replay(), {}, defaultdict(float)
+    recorder, told_s, looked_s = HistoryRecorder(), {}, defaultdict(float)
     for now_s, records in batches:
-        replay.add(records)
+        recorder.add(records)
         topics = [topic for topic, every_s in LOOK_EVERY_S.items() if now_s - looked_s[topic] >= every_s]
         looked_s.update(dict.fromkeys(topics, now_s))
-        wanted = [each for each in switches_of(replay.shown, {}) if each.topic in topics and each.topic != "weekly"]
-        history = replay.history(now_s, {switch.appliance_id for switch in wanted})
+        wanted = [each for each in switches_of(recorder.shown, {}) if each.topic in topics and each.topic != "weekly"]
+        history = recorder.history(now_s, {switch.appliance_id for switch in wanted})
         for news in decide(history, wanted, told_s):
             told_s[news.switch] = now_s
             yield news, news.appliance_id and history.appliances[news.appliance_id].kind

@@ -27,7 +27,7 @@ _MACHINE_TYPES = ("heater", "motor", "brushed_motor", "compressor", "unknown")
 _EARLIER_USES = 8
 
 
-class Course(NamedTuple):
+class UseCourse(NamedTuple):
     """One use, in kWh, hours and logarithms, so that each field is about 1."""
 
     heating: float
@@ -103,7 +103,7 @@ def _use_facts(uses: Uses, now_s: float) -> list[Floats]:
     # An earlier use that was still at work this late shows that this may be a rest.
     late = [
         [(now_s - use.on_s) / HOUR_S - each.length, (now_s - heated_s) / HOUR_S - each.last_start]
-        for each in map(Course._make, compared)
+        for each in map(UseCourse._make, compared)
     ]
     return [
         np.log1p([*np.maximum(now_s - np.array(times_s), 0) / AGES_S[1], open_w, len(earlier)]),
@@ -118,14 +118,14 @@ def _heated_s(runs: list[Run], now_s: float) -> float:
     return max((run.off_s or now_s for run in runs if run.power_w > HEATER_W), default=runs[0].on_s)
 
 
-def _course(use: ApplianceUse, runs: list[Run], now_s: float) -> Course:
+def _course(use: ApplianceUse, runs: list[Run], now_s: float) -> UseCourse:
     heats_wh = [run.energy_wh for run in runs if run.power_w > HEATER_W]
     heated_s, end_s = _heated_s(runs, now_s), use.off_s or now_s
     rest_s, worked_s = 0.0, heated_s
     for run in runs:
         rest_s = max(rest_s, run.on_s - worked_s)
         worked_s = max(worked_s, run.on_s if run.power_w < PROGRAMME.least_w else run.off_s or now_s)
-    return Course(
+    return UseCourse(
         heating=sum(heats_wh) / 1000,
         energy=use.energy_wh / 1000,
         length=(end_s - use.on_s) / HOUR_S,

@@ -10,12 +10,12 @@ from wattwho.monitor import Monitor
 from wattwho.news.history import DAY_S, History
 from wattwho.news.programme_evidence import ProgrammeEvidence, evidence_of
 from wattwho.news.programmes import IN_TIME_S, LATE_S, uses_in_question
-from wattwho.news.replay import Replay
+from wattwho.news.recorder import HistoryRecorder
 from wattwho.records import Appliance
 from wattwho.simulation import Traces, household_day
 from wattwho.simulation.lived.habits import HABITS
 from wattwho.simulation.lived.home import LivedHome
-from wattwho.training.finish.sketches import Sketch
+from wattwho.training.finish.blurred_homes import BlurredHome
 from wattwho.training.samples import Samples
 from wattwho.uses import PROGRAMMES
 
@@ -38,9 +38,9 @@ def followed(seed: int, days: int, traces: Traces | None) -> Samples:
     return answered(asked, home.truth())
 
 
-def sketched(seed: int, days: int, traces: Traces | None) -> Samples:
-    sketch = Sketch(_home(seed, days, traces), np.random.default_rng(seed))
-    return answered(questions(sketch.histories()), sketch.truth)
+def blurred(seed: int, days: int, traces: Traces | None) -> Samples:
+    home = BlurredHome(_home(seed, days, traces), np.random.default_rng(seed))
+    return answered(questions(home.histories()), home.truth)
 
 
 def _home(seed: int, days: int, traces: Traces | None) -> LivedHome:
@@ -50,11 +50,11 @@ def _home(seed: int, days: int, traces: Traces | None) -> LivedHome:
 
 
 def _histories(home: LivedHome) -> Iterator[tuple[History, Appliance]]:
-    monitor, replay = Monitor(RATE_HZ), Replay()
+    monitor, recorder = Monitor(RATE_HZ), HistoryRecorder()
     for chunk in home.chunks(60):
-        replay.add(monitor.push(chunk))
-        if machines := {each.id: each for each in replay.shown if each.kind in PROGRAMMES}:
-            history = replay.history(monitor.time_s, machines)
+        recorder.add(monitor.push(chunk))
+        if machines := {each.id: each for each in recorder.shown if each.kind in PROGRAMMES}:
+            history = recorder.history(monitor.time_s, machines)
             yield from ((history, machine) for machine in machines.values())
 
 

@@ -14,13 +14,13 @@ from wattwho.simulation import open_traces
 from wattwho.training.cores import on_every_core
 from wattwho.training.credits import HOUSEHOLDS, TRACEBASE
 from wattwho.training.export import count_parameters, write_onnx
-from wattwho.training.finish.examples import followed, sketched
+from wattwho.training.finish.examples import blurred, followed
 from wattwho.training.finish.network import FinishNetwork
 from wattwho.training.loop import TrainingSchedule, fit
 from wattwho.training.recipe_options import RecipeOptions
 from wattwho.training.samples import Samples
 
-HOMES = {followed: (range(1, 101), 3), sketched: (range(2001, 3001), 4)}
+HOMES = {followed: (range(1, 101), 3), blurred: (range(2001, 3001), 4)}
 """For each way of making examples, the homes' seeds and their days."""
 EPOCHS = 12
 _DESCRIPTION = (

@@ -13,7 +13,7 @@ from wattwho.records import Appliance, Record, Run, Usage, Withdrawal
 from wattwho.spans import Spans
 
 
-class Replay:
+class HistoryRecorder:
     """Of one phase with no gaps, from midnight. It forgets nothing, so it is for some days."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ _ASKED_EVERY_S = 200.0
 _NEWCOMER = Appliance(id=0, name="newcomer", type="unknown", provisional=True)
 
 
-class Sketch:
+class BlurredHome:
     def __init__(self, home: LivedHome, rng: Rng) -> None:
         watts = np.array([each.watts(home.start_s, int(home.duration_s)) for each in home.appliances])
         wh = watts.reshape(len(watts), -1, 60).sum(2) / HOUR_S
