@@ -138,6 +138,12 @@ def test_a_wash_goes_on_while_its_drum_is_no_run_of_its_own():
     assert is_told_once(finishes(own, unseen=rinses), 90)
 
 
+def test_a_quick_programme_and_one_that_leaves_a_weak_run_on_are_told():
+    earlier = [each for each in washes() if each.on_s < 3 * DAY]
+    assert is_told_once(finishes(earlier + wash(3 * DAY, [(0, 15, 2000), *turns(0, 22), *spin(24, 6)])), 30)
+    assert is_told_once(finishes([*washes(), run(WASHER, 3 * DAY + 89 * MINUTE, 2 * HOUR, 20)]), 90)
+
+
 def test_a_second_wash_soon_after_the_first_is_told_by_itself():
     first, second = finishes(washes() + wash(3 * DAY + 2 * HOUR))
     assert is_told_once([first], 90)
